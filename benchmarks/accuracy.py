@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 import windshift as ws
 from benchmarks.peers import FOREST, print_table, run_moa
 from benchmarks.real_streams import as_numbers, real_streams
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.learners import Mixture
 from windshift.learners.mixture import blend
 from windshift.learners.mixture.model import MixtureModel
@@ -39,8 +39,8 @@ Stream = tuple[str, pd.DataFrame, np.ndarray]
 class Without(Mixture):
     part: str
 
-    def start(self, room: Room, seed: int) -> MixtureModel:
-        model = super().start(room, seed)
+    def start(self, capacity: Capacity, seed: int) -> MixtureModel:
+        model = super().start(capacity, seed)
         if self.part == "veterans":
             model.veterans.scalars[0].first_say = 0
             return model

@@ -19,7 +19,7 @@ from scipy.special import expit
 import windshift as ws
 from benchmarks.peers import print_table
 from benchmarks.real_streams import real_streams
-from windshift.core.layout import Room, numeric_layout
+from windshift.core.layout import Capacity, numeric_layout
 from windshift.learners import Perceptron
 from windshift.learners.base import teach
 from windshift.monitor.methods.auto import Auto
@@ -341,10 +341,12 @@ class Bench:
         """Disagreement as evidence of its own: the imitator's mistakes, watched as a model's."""
 
         def disagreement(make: Maker, rng: Random) -> Case:
-            case, room = make(rng), Room(features=4)
+            case, capacity = make(rng), Capacity(features=4)
             first = deployed(lambda _: case, rng).log["prediction"].astype(int)
             shown = np.where((ROW < APPRENTICESHIP) | (ROW % STRIDE == 0), first, -1)
-            second = teach(Perceptron().start(room, 0), numeric_layout(room), case.X, shown)[0]
+            second = teach(
+                Perceptron().start(capacity, 0), numeric_layout(capacity), case.X, shown
+            )[0]
             return Case(None, first, case.drifts[:1], {"prediction": second.clip(min=0)})
 
         cases = [

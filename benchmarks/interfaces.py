@@ -130,15 +130,15 @@ def chores(folder: Path) -> Rows:
         "100,000 calls each of `update` and `label`",
         f"{wall(partial(one_by_one, 100_000)):.3f}",
     ]
-    learning, fleet = ws.Monitor(), ws.Monitor()
+    learning, keyed = ws.Monitor(), ws.Monitor()
     results = {
         "a default monitor of 20 features": (
             learning,
             learning.run(labelled_rows(200_000, 20), "y"),
         ),
         "a log's 10,000 keys": (
-            fleet,
-            fleet.run(
+            keyed,
+            keyed.run(
                 prediction_log(1_000_000, 10_000).drop_columns("seq"),
                 "y",
                 prediction="said",

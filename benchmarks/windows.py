@@ -11,7 +11,7 @@ import numpy as np
 import windshift as ws
 from benchmarks.peers import best_time, print_table
 from windshift.core.arrays import flattened
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.learners import HoeffdingTree
 from windshift.monitor.methods import METHODS
 from windshift.streams.generators import generate
@@ -64,8 +64,8 @@ def microseconds(method: str, params: dict, features: int, rows: int = 20_000) -
 
 
 def state_bytes(method: str, params: dict) -> str:
-    room = Room(features=2, rows=2**30)
-    watcher = METHODS[method](**params).start(room, 0, HoeffdingTree(), False)
+    capacity = Capacity(features=2, rows=2**30)
+    watcher = METHODS[method](**params).start(capacity, 0, HoeffdingTree(), False)
     return f"{sum(array.nbytes for array in flattened(watcher).values()):,}"
 
 

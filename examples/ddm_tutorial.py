@@ -14,7 +14,7 @@ import sys
 import numpy as np
 import plotly.graph_objects as go
 
-from windshift.core.layout import Room, numeric_layout
+from windshift.core.layout import Capacity, numeric_layout
 from windshift.learners import KNN
 from windshift.learners.base import teach
 from windshift.streams.generators import SyntheticStream, generate
@@ -27,9 +27,9 @@ def error_rates(stream: SyntheticStream) -> np.ndarray:
 
     Each row takes the class of the nearest of the 100 before it, and is then learned.
     """
-    room = Room(features=2)
-    model = KNN(k=1, window=WINDOW, scaled=False).start(room, seed=0)
-    predictions, _ = teach(model, numeric_layout(room), stream.X, stream.y)
+    capacity = Capacity(features=2)
+    model = KNN(k=1, window=WINDOW, scaled=False).start(capacity, seed=0)
+    predictions, _ = teach(model, numeric_layout(capacity), stream.X, stream.y)
     wrong = (predictions != stream.y)[WINDOW:]
     return wrong.cumsum() / np.arange(1, len(wrong) + 1)
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from windshift.core.layout import Room, new_layout, numeric_layout
+from windshift.core.layout import Capacity, new_layout, numeric_layout
 from windshift.core.random import generator
 from windshift.detectors import (
     D3,
@@ -70,7 +70,7 @@ def test_dmddm_follows_the_papers_equations(rng, reading):
 
 
 def test_embedding_scales_numbers_and_spells_out_categories_and_gaps():
-    layout = new_layout(Room(features=3, slots=4))
+    layout = new_layout(Capacity(features=3, slots=4))
     layout.categories[1], layout.owner[:3], layout.seen[0].slots = 3, 1, 3
     rows = np.array([[1e20, 0, 0.1], [np.nan, 2, 0.1], [3e20, np.nan, 0.1]])
     expected = [[-0.5, 0, 0.5], [0, 1, 0], [1, 0, 0], [0, 1, 0]]
@@ -204,9 +204,9 @@ def test_hlfr_confirms_a_new_concept_and_overrules_a_burst_of_errors(rng):
 
 def test_studd_is_page_hinkley_on_a_frozen_students_mistakes(rng):
     rows = rng.normal(size=(4000, 2)) + 6 * (np.arange(4000) >= 2000)[:, None]
-    teacher, room = (np.sin(0.75 * rows[:, 0]) > 0).astype(int), Room(2)
-    lessons = np.where(np.arange(4000) < 1000, teacher, -1)
-    student, _ = teach(Perceptron().start(room, 0), numeric_layout(room), rows, lessons)
+    teacher, capacity = (np.sin(0.75 * rows[:, 0]) > 0).astype(int), Capacity(2)
+    trained = np.where(np.arange(4000) < 1000, teacher, -1)
+    student, _ = teach(Perceptron().start(capacity, 0), numeric_layout(capacity), rows, trained)
     first = alarms(PageHinkley(0.001, floored=True).scan((student != teacher)[1000:]))[0]
     assert alarms(STUDD().scan(rows, teacher)) == [1000 + first]
 

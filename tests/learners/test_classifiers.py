@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from benchmarks.peers import run_moa
 from windshift.core.arrays import flattened, grown, restore
-from windshift.core.layout import Room, new_layout
+from windshift.core.layout import Capacity, new_layout
 from windshift.errors import InputError
 from windshift.learners import HoeffdingTree, NaiveBayes, Perceptron
 from windshift.learners.base import teach
@@ -20,20 +20,20 @@ each_learner = pytest.mark.parametrize("learner", [HoeffdingTree(), NaiveBayes()
 
 
 def coded(x, y, categories=None):
-    """Rows with slots for the codes in the columns that have categories, their room and layout."""
+    """Rows with slots in the columns that have categories, and their capacity and layout."""
     categories = np.zeros(x.shape[1], int) if categories is None else np.array(categories)
-    room = Room(x.shape[1], max(int(y.max()) + 1, 2), int(categories.sum()), len(x))
-    layout = new_layout(room)
-    layout.seen[0].classes, layout.seen[0].slots = room.classes, room.slots
+    capacity = Capacity(x.shape[1], max(int(y.max()) + 1, 2), int(categories.sum()), len(x))
+    layout = new_layout(capacity)
+    layout.seen[0].classes, layout.seen[0].slots = capacity.classes, capacity.slots
     layout.categories[:] = categories
-    layout.owner[:] = np.repeat(np.arange(room.features), categories)
+    layout.owner[:] = np.repeat(np.arange(capacity.features), categories)
     layout.rank[:] = [rank for count in categories for rank in range(count)]
-    return x + np.where(categories > 0, np.cumsum(categories) - categories, 0), room, layout
+    return x + np.where(categories > 0, np.cumsum(categories) - categories, 0), capacity, layout
 
 
 def run(learner, x, y, categories=None):
-    rows, room, layout = coded(x, y, categories)
-    model = learner.start(room, 0)
+    rows, capacity, layout = coded(x, y, categories)
+    model = learner.start(capacity, 0)
     return model, *teach(model, layout, rows, y)
 
 
@@ -104,25 +104,25 @@ def test_perceptron_learns_from_heavy_tails_and_outliers():
 
 
 @each_learner
-def test_room_and_unlabelled_rows_change_nothing(learner):
+def test_capacity_and_unlabelled_rows_change_nothing(learner):
     x, y, categories = mixed(8000)
     y[:1000] = np.minimum(y[:1000], 1)
     y[::3] = -1
-    rows, room, layout = coded(x, y, categories)
-    model = learner.start(room._replace(classes=2, rows=1000), 0)
+    rows, capacity, layout = coded(x, y, categories)
+    model = learner.start(capacity._replace(classes=2, rows=1000), 0)
     early = teach(model, layout, rows[:1000], y[:1000])[1]
-    model = grown(model, learner.start(room._replace(classes=8, slots=16), 0))
+    model = grown(model, learner.start(capacity._replace(classes=8, slots=16), 0))
     late = teach(model, layout, rows[1000:], y[1000:])[1]
-    expected = teach(learner.start(room, 0), layout, rows[y >= 0], y[y >= 0])[1]
+    expected = teach(learner.start(capacity, 0), layout, rows[y >= 0], y[y >= 0])[1]
     np.testing.assert_array_equal(np.concatenate([early, late])[y >= 0], expected)
 
 
 @each_learner
 def test_reset_and_restore(learner):
     x, y, categories = mixed(8000)
-    rows, room, layout = coded(x, y, categories)
+    rows, capacity, layout = coded(x, y, categories)
     model, _, fresh = run(learner, x, y, categories)
-    restored = learner.start(room, 0)
+    restored = learner.start(capacity, 0)
     restore(restored, flattened(model))
     np.testing.assert_array_equal(teach(restored, layout, rows, y), teach(model, layout, rows, y))
     model.reset()
@@ -131,13 +131,13 @@ def test_reset_and_restore(learner):
 
 def test_tree_refuses_indices_out_of_range():
     tree = run(HoeffdingTree(), *mixed(4000))[0]
-    assert tree.sound()
+    assert tree.is_valid()
     for field in ("child", "feature", "branches", "heaviest"):
         damaged = copy.deepcopy(tree)
         damaged.nodes[0][field] = 2**31 - 1
-        assert not damaged.sound()
+        assert not damaged.is_valid()
     tree.profile[1, 0] = 10**6
-    assert not tree.sound()
+    assert not tree.is_valid()
 
 
 def test_tree_splits_a_tie_when_the_bound_falls_below_the_threshold():
@@ -153,8 +153,8 @@ def test_tree_gives_each_category_a_branch_and_later_ones_a_spare():
     x = np.column_stack([rng.random(1000), rng.integers(4, size=1000)])
     x[:500, 1] %= 3
     y = x[:, 1].astype(int)
-    rows, room, layout = coded(x, y, [0, 4])
-    tree = HoeffdingTree().start(room, 0)
+    rows, capacity, layout = coded(x, y, [0, 4])
+    tree = HoeffdingTree().start(capacity, 0)
     teach(tree, coded(x, y, [0, 3])[2], rows[:500], y[:500])
     assert (tree.nodes[0].kind, tree.nodes[0].branches) == (MULTIWAY, 4)
     predictions = teach(tree, layout, rows[500:], y[500:])[0]
@@ -183,7 +183,7 @@ def test_tree_stops_at_its_cap_and_goes_on_learning():
     y = (x[:, 0] > x[:, 1]).astype(int)
     y[10_000:] ^= 1
     tree, predictions, _ = run(HoeffdingTree(max_nodes=16, tie_threshold=1), x, y)
-    assert tree.sound() and 7 <= tree.scalars[0].nodes <= len(tree.nodes) == 16
+    assert tree.is_valid() and 7 <= tree.scalars[0].nodes <= len(tree.nodes) == 16
     assert np.mean(predictions[-5000:] == y[-5000:]) > 0.8
 
 

@@ -16,8 +16,8 @@ def test_agrees_with_scikit_learn_on_the_latest_rows(k, window):
     rng = np.random.default_rng(k)
     x = rng.random((1200, 3)) * [1, 1e3, 1e-3]
     y = (x[:, 0] + rng.normal(0, 0.3, 1200) > 0.5).astype(int)
-    rows, room, layout = coded(x, y)
-    model = KNN(k, window).start(room, 0)
+    rows, capacity, layout = coded(x, y)
+    model = KNN(k, window).start(capacity, 0)
     teach(model, layout, rows[:1000], y[:1000])
     predictions, probabilities = teach(model, layout, rows[1000:], np.full(200, -1))
 
@@ -31,8 +31,8 @@ def test_agrees_with_scikit_learn_on_the_latest_rows(k, window):
 def test_unscaled_distance_is_plain_euclidean():
     rng = np.random.default_rng(1)
     x, y = rng.random((300, 2)) * [1, 50], rng.integers(2, size=300)
-    rows, room, layout = coded(x, y)
-    model = KNN(1, 200, scaled=False).start(room, 0)
+    rows, capacity, layout = coded(x, y)
+    model = KNN(1, 200, scaled=False).start(capacity, 0)
     teach(model, layout, rows[:200], y[:200])
     predictions, _ = teach(model, layout, rows[200:], np.full(100, -1))
     expected = KNeighborsClassifier(1).fit(x[:200], y[:200]).predict(x[200:])
@@ -54,16 +54,16 @@ def test_the_newest_of_equal_rows_wins():
 
 def test_growing_changes_nothing_and_a_reset_forgets():
     x, y, categories = mixed(1500)
-    rows, room, layout = coded(x, y, categories)
-    model = KNN().start(room._replace(rows=6), 0)
+    rows, capacity, layout = coded(x, y, categories)
+    model = KNN().start(capacity._replace(rows=6), 0)
     teach(model, layout, rows[:6], y[:6])
-    model = grown(model, KNN().start(room._replace(classes=8), 0))
+    model = grown(model, KNN().start(capacity._replace(classes=8), 0))
     late = teach(model, layout, rows[6:], y[6:])[1]
     np.testing.assert_array_equal(late, run(KNN(), x, y, categories)[2][6:])
     model.reset()
     assert teach(model, layout, rows[:3], [2, -1, -1])[0].tolist() == [-1, 2, 2]
     model.labels[0] = 8
-    assert not model.sound()
+    assert not model.is_valid()
 
 
 @pytest.mark.parametrize("settings", [{"k": 0}, {"k": 1.5}, {"window": -1}, {"window": 9}])

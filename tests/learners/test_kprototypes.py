@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 
-from windshift.core.layout import Room, new_layout
+from windshift.core.layout import Capacity, new_layout
 from windshift.core.random import generator
 from windshift.learners.kprototypes import k_prototypes, label_by_cluster
 
 
 def cluster(rows, categories, clusters, starts=10):
-    layout = new_layout(Room(len(categories), slots=sum(categories)))
+    layout = new_layout(Capacity(len(categories), slots=sum(categories)))
     layout.categories[:] = categories
     return k_prototypes(layout, np.array(rows, float), clusters, generator(0), starts)
 

@@ -101,8 +101,8 @@ def test_probabilities_are_calibrated(noise):
 def test_recovers_within_tens_of_labels_from_a_reset_true_or_mistaken(flip):
     x, y = wave(4300)
     y[4000:] ^= flip
-    rows, room, layout = coded(x, y)
-    model = Mixture().start(room, 0)
+    rows, capacity, layout = coded(x, y)
+    model = Mixture().start(capacity, 0)
     teach(model, layout, rows[:4000], y[:4000])
     model.reset()
     predictions = teach(model, layout, rows[4000:], y[4000:])[0]
@@ -114,8 +114,8 @@ def test_recovers_within_tens_of_labels_from_a_reset_true_or_mistaken(flip):
 def test_drops_the_old_trees_when_they_no_longer_help():
     x, y = wave(5000)
     y[4000:] = np.sin(20 * x[4000:, 0]) > 0
-    rows, room, layout = coded(x, y)
-    model = Mixture().start(room, 0)
+    rows, capacity, layout = coded(x, y)
+    model = Mixture().start(capacity, 0)
     teach(model, layout, rows[:4000], y[:4000])
     model.reset()
     assert model.veterans.scalars[0].left > 1000
@@ -123,18 +123,18 @@ def test_drops_the_old_trees_when_they_no_longer_help():
     assert model.veterans.scalars[0].left == 0
 
 
-def test_room_restoring_and_unlabelled_rows_change_nothing():
+def test_capacity_restoring_and_unlabelled_rows_change_nothing():
     x, y, categories = mixed(9000)
     y[:1000] = np.minimum(y[:1000], 1)
     y[::3] = -1
-    rows, room, layout = coded(x, y, categories)
-    model = Mixture().start(room._replace(classes=2, rows=1000), 0)
+    rows, capacity, layout = coded(x, y, categories)
+    model = Mixture().start(capacity._replace(classes=2, rows=1000), 0)
     early = teach(model, layout, rows[:1000], y[:1000])[1]
-    roomy = room._replace(classes=8, slots=16)
+    roomy = capacity._replace(classes=8, slots=16)
     restored = Mixture().start(roomy, 1)
     restore(restored, flattened(grown(model, Mixture().start(roomy, 0))))
     late = teach(restored, layout, rows[1000:], y[1000:])[1]
-    expected = teach(Mixture().start(room, 0), layout, rows[y >= 0], y[y >= 0])[1]
+    expected = teach(Mixture().start(capacity, 0), layout, rows[y >= 0], y[y >= 0])[1]
     np.testing.assert_array_equal(np.r_[early, late][y >= 0], expected)
 
 

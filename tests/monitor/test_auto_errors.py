@@ -6,7 +6,7 @@ from samples import model_log
 from scipy.signal import lfilter
 
 import windshift as ws
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.monitor.methods.auto import Auto
 from windshift.monitor.methods.auto.budget import ALLOWANCE
 from windshift.monitor.methods.auto.dependence import ALL, PROBATION, new_dependence
@@ -35,7 +35,7 @@ BAD_SPELL = [("concept", "worse"), ("concept", "better")]
 @pytest.mark.parametrize("guess", range(4))
 def test_a_statistic_is_the_sum_over_all_onsets_of_their_likelihood_ratios(guess):
     y, prediction = model_log([0.2, 0.4], spell=60)
-    errors, now = new_errors(Room(0), 1e30, deployed=True), new_now()[0]
+    errors, now = new_errors(Capacity(0), 1e30, deployed=True), new_now()[0]
     errors.probation.scalars["labels"] = PROBATION
     ratios = []
     for row, wrong in enumerate(y != prediction):
@@ -62,7 +62,7 @@ def test_the_inflation_is_that_of_an_autoregression(memory):
 
 
 def test_outcomes_come_back_in_row_order_also_beyond_32_bits():
-    ring, first = new_outcomes(Room(0)), 2**32 - 2
+    ring, first = new_outcomes(Capacity(0)), 2**32 - 2
     for row, label, wrong in [(3, 0, False), (4, 0, False), (1, 1, True), (0, 1, False)]:
         ring.push(first + row, label, wrong)
     seen = ring.since(first + 1, first + 9)

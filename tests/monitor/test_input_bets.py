@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from windshift.core.arrays import flattened, restore
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.errors import InputError
 from windshift.monitor.methods.auto.inputs import new_inputs
 from windshift.monitor.methods.auto.inputs.bets import BET, place, ratio, settle
@@ -85,7 +85,7 @@ def test_memory_is_one_without_evidence_and_errs_long_with_it():
 
 @pytest.mark.parametrize(("part", "field"), [("signals", "column"), ("columns", "bins")])
 def test_saved_indices_are_checked(part, field):
-    saved = flattened(new_inputs(Room(features=2), 1e6))
+    saved = flattened(new_inputs(Capacity(features=2), 1e6))
     saved[part][field] = 99
     with pytest.raises(InputError, match="out of range"):
-        restore(new_inputs(Room(features=2), 1e6), saved)
+        restore(new_inputs(Capacity(features=2), 1e6), saved)

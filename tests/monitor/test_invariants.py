@@ -92,10 +92,10 @@ def test_memory_stops_growing(case):
     start, run, _ = case
     monitor = start()
     run(monitor, stop=10)
-    blueprint = monitor._fleet.blueprint
+    spec = monitor._router.spec
 
     def size(rows):
-        state = blueprint.blank(blueprint.first_room._replace(rows=rows))
+        state = spec.blank(spec.first_capacity._replace(rows=rows))
         return sum(array.nbytes for array in flattened(state).values())
 
     assert size(2**30) == size(2**40) < 64e6

@@ -4,7 +4,7 @@ import pytest
 from samples import mixed_stream, model_log, said
 
 import windshift as ws
-from windshift.monitor.fleet import MAX_KEYS
+from windshift.monitor.router import MAX_KEYS
 
 
 def test_a_keys_results_do_not_depend_on_the_other_keys():

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import windshift as ws
-from windshift.core.layout import Room, numeric_layout
+from windshift.core.layout import Capacity, numeric_layout
 from windshift.core.random import generator
 from windshift.detectors import D3, DMDDM, HLFR, NNDVI, STUDD, DetectA
 from windshift.errors import InputError
@@ -16,11 +16,11 @@ from windshift.streams.generators import generate
 
 def plain_dmddm_s(X, y, restart, cluster, window):
     """Algorithm 1, a row at a time. It uses the learners' states as plain Python."""
-    room, rng, test = Room(X.shape[1]), generator(0), DMDDM(counts="running", lambda_=20)
-    layout, labelled, unlabelled, alarms, predictions = numeric_layout(room), [], [], [], []
+    capacity, rng, test = Capacity(X.shape[1]), generator(0), DMDDM(counts="running", lambda_=20)
+    layout, labelled, unlabelled, alarms, predictions = numeric_layout(capacity), [], [], [], []
 
     def new_pair():
-        return [HoeffdingTree().start(room, 0), Perceptron().start(room, 0)]
+        return [HoeffdingTree().start(capacity, 0), Perceptron().start(capacity, 0)]
 
     def learn(x, label):
         for model in pair:
@@ -91,8 +91,8 @@ def test_a_late_label_takes_its_row_out_of_the_unlabelled_window():
         monitor.update([float(row)], id=row)
     monitor.label(2, "yes")
     monitor.update([6.0], id=6)
-    lesson = monitor._method._lesson(
-        *(getattr(monitor._fleet.streams[0], each) for each in ("watcher", "layout"))
+    lesson = monitor._method._training_rows(
+        *(getattr(monitor._router.streams[0], each) for each in ("watcher", "layout"))
     )
     assert lesson[0].ravel().tolist() == [0, 1, 2, 3, 4, 5]
 

@@ -55,7 +55,7 @@ def leaves(state: Any) -> list[np.ndarray]:
 
 
 def grown(state: S, blank: S) -> S:
-    """Lay each array of `state` over the leading corner of its counterpart in a roomier blank."""
+    """Lay each array of `state` over the leading corner of its counterpart in a larger blank."""
 
     def lay(old: np.ndarray, new: np.ndarray) -> np.ndarray:
         if old.shape == new.shape:
@@ -69,7 +69,7 @@ def grown(state: S, blank: S) -> S:
 def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
     """Fill a blank state from saved arrays, refusing any that a kernel could not safely index.
 
-    A state whose arrays hold indices has a plain Python method `sound()` that checks their range.
+    A state whose arrays hold indices has a plain Python method `is_valid()` to check their range.
     """
     arrays = flattened(blank)
     require(arrays.keys() == saved.keys(), "the saved state holds other arrays than expected")
@@ -78,8 +78,8 @@ def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
         require(fits, f"the saved array {path} has the wrong shape or type")
         array[...] = saved[path]
     for path, part in walk(blank):
-        sound = part.sound() if hasattr(part, "sound") else True
-        require(sound, f"the saved state has an index out of range in {path or 'its top level'}")
+        is_valid = part.is_valid() if hasattr(part, "is_valid") else True
+        require(is_valid, f"the saved state has an index out of range in {path or 'its top level'}")
 
 
 def within(values: Any, low: float, high: float) -> bool:

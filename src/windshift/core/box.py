@@ -33,7 +33,7 @@ class Box(int):
 
     _words: np.ndarray
     type: Any  # as Numba sees it
-    _mould: "Mould"
+    _template: "BoxTemplate"
     _memory: np.ndarray
 
     def __new__(cls, state: Any) -> "Box":
@@ -55,20 +55,20 @@ class Box(int):
 
     @cached_property
     def state(self) -> Any:
-        return self._mould.arrays_in(self._memory, self._mould.state)
+        return self._template.arrays_in(self._memory, self._template.state)
 
     @cached_property
     def first(self) -> Any:
         """`state[0]`, without making Python objects of the rest."""
         if "state" in vars(self):
             return self.state[0]
-        return self._mould.arrays_in(self._memory, self._mould.state[0])
+        return self._template.arrays_in(self._memory, self._template.state[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Box, (self.state,)  # a copy has other addresses
 
 
-class Mould:
+class BoxTemplate:
     """Makes boxed copies of a state, each in one block of memory, for a few microseconds each.
 
     A copy's arrays become Python objects only if Python asks for them.
@@ -88,7 +88,7 @@ class Mould:
     def copy(self) -> Box:
         memory = self._memory.copy()
         box = Box._over(self._offsets + self._is_address * memory.ctypes.data, self._box.type)
-        box._mould, box._memory = self, memory
+        box._template, box._memory = self, memory
         return box
 
     def arrays_in(self, memory: np.ndarray, leading: Any) -> Any:

@@ -17,12 +17,12 @@ OWN_CATEGORIES = 96  # of each feature; later ones are hashed into the shared sl
 SHARED_CATEGORIES = 32
 
 
-class Room(NamedTuple):
+class Capacity(NamedTuple):
     """What a state must be able to hold.
 
-    When a stream outgrows it, each part is made afresh in a larger room and its old arrays are
+    When a stream outgrows it, each part is made afresh in a larger capacity and its old arrays are
     laid over the leading corner of the new ones. So give classes and slots axes of their own, and
-    size a ring as `min(cap, room.rows)`: it then reaches its cap before it wraps.
+    size a ring as `min(cap, capacity.rows)`: it then reaches its cap before it wraps.
     """
 
     features: int
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     owner: Ints  # by slot: its feature
     rank: Ints  # by slot: its place among that feature's categories
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         used = self.seen[0].slots
         if not (
             0 <= used <= len(self.owner) and within(self.owner[:used], 0, len(self.categories))
@@ -52,17 +52,17 @@ class Layout(NamedTuple):
         return counted and within(self.rank[:used], 0, self.categories[owners])  # type: ignore[arg-type]
 
 
-def new_layout(room: Room) -> Layout:
+def new_layout(capacity: Capacity) -> Layout:
     return Layout(
         seen=scalars(classes=0, slots=0),
-        categories=np.zeros(room.features, np.int32),
-        owner=np.zeros(room.slots, np.int32),
-        rank=np.zeros(room.slots, np.int32),
+        categories=np.zeros(capacity.features, np.int32),
+        owner=np.zeros(capacity.slots, np.int32),
+        rank=np.zeros(capacity.slots, np.int32),
     )
 
 
-def numeric_layout(room: Room) -> Layout:
+def numeric_layout(capacity: Capacity) -> Layout:
     """The layout of rows that are all numbers, with every class known from the start."""
-    layout = new_layout(room)
-    layout.seen[0].classes = room.classes
+    layout = new_layout(capacity)
+    layout.seen[0].classes = capacity.classes
     return layout

@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 
 
 @state
@@ -36,15 +36,15 @@ class Window(NamedTuple):
         """The places in use, oldest first. For Python callers only."""
         return np.arange(self.pushed[0] - self.size(), self.pushed[0]) % max(len(self.y), 1)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.pushed[0] >= 0
 
 
-def new_window(room: Room, capacity: int) -> Window:
-    size = min(capacity, room.rows)
+def new_window(capacity: Capacity, limit: int) -> Window:
+    size = min(limit, capacity.rows)
     return Window(
         pushed=np.zeros(1, np.int64),
-        x=np.zeros((size, room.features)),
+        x=np.zeros((size, capacity.features)),
         y=np.zeros(size, np.int32),
         row=np.zeros(size, np.int64),
     )

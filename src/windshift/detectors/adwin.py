@@ -129,5 +129,5 @@ class ADWINState(NamedTuple):
         s.total -= total
         s.squares -= squares
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.filled, 0, _BUCKETS + 1)

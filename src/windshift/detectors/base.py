@@ -61,7 +61,7 @@ class Standalone(NamedTuple):
     latest: Ints  # one number: the status of the latest value
     domain: Scalars
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.latest, 0, len(Status))
 
 

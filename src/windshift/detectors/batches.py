@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.random import generator
 from windshift.core.window import Window, new_window
 from windshift.detectors.base import DRIFT, STABLE
@@ -40,7 +40,7 @@ class Batches(NamedTuple):
             values[: len(places)] = values[places.start : places.stop]
         self.window.pushed[0] = len(places)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.window.pushed, 0, min(self.scalars[0].rows, len(self.window.y) + 1))
 
 
@@ -59,9 +59,9 @@ class BatchDetector(RowDetector):
     def kept(self, drifted: bool) -> range:
         """The places of the rows that stay for the next test."""
 
-    def start(self, room: Room = NO_ROOM, seed: int = 0) -> Any:
+    def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         size = sum(self.sizes)
-        return Batches(scalars(rows=size), new_window(room, size), generator(seed))
+        return Batches(scalars(rows=size), new_window(capacity, size), generator(seed))
 
     def decide(self, state: Batches, layout: Layout) -> Verdict | None:
         window, old = state.window, self.sizes[0]

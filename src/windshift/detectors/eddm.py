@@ -80,5 +80,5 @@ class EDDMState(NamedTuple):
                 s.standing = WARNING
         return s.standing
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.scalars[0].standing in (STABLE, WARNING)

@@ -75,6 +75,6 @@ class FisherState(NamedTuple):
             self.windows.clear()
         return status
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         covers = self.windows.recent.scalars[0].length + 1 == len(self.verdicts)
         return covers and within(self.verdicts, 0, len(Status))

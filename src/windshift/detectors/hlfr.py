@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import entry, inlined, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.random import generator
 from windshift.core.window import Window, new_window
 from windshift.detectors.base import DRIFT, WARNING
@@ -47,11 +47,11 @@ class HLFR(LFR):
         super().check()
         tolerated(self.alpha, self.shuffles)
 
-    def start(self, room: Room = NO_ROOM, seed: int = 0) -> Any:
-        window = new_window(room, 2 * self.window)
+    def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
+        window = new_window(capacity, 2 * self.window)
         return Hierarchy(
             scalars(wait=self.window, proposals=0),
-            super().start(room),
+            super().start(capacity),
             window,
             wrong=np.zeros(len(window.y), bool),
             onsets=np.full(len(window.y), -1),
@@ -101,7 +101,7 @@ class Hierarchy(NamedTuple):
         self.window.clear()
         self.scalars[0].proposals = 0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.scalars[0].wait > 0 and within(self.window.y, 0, max(len(self.rates.rates), 1))
 
 

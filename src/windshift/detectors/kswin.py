@@ -114,7 +114,7 @@ class KSWINState(NamedTuple):
             kept += age < how_many
         s.held = kept
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         s = self.scalars[0]
         counted = 0 <= s.held < len(self.values) and 0 < s.recent < len(self.values)
         return counted and np.array_equal(np.sort(self.ages[: s.held]), np.arange(s.held))

@@ -9,7 +9,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars, within
 from windshift.core.jit import entry, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.detectors.base import DRIFT, STABLE, WARNING
 from windshift.detectors.parameters import probability
 from windshift.detectors.rows import NO_ROOM, RowDetector, Verdict
@@ -51,10 +51,10 @@ class LFR(RowDetector):
         ordered = self.drift_level <= self.warning_level < 0.5
         require(ordered, "warning_level must be at least drift_level, and below 0.5")
 
-    def start(self, room: Room = NO_ROOM, seed: int = 0) -> Any:
+    def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         return FourRates(
             scalars(eta=self.eta, onset=0, code=0, measure=0, before=0.0, after=0.0),
-            np.zeros((room.classes, len(MEASURES)), (np.record, _RATE)),
+            np.zeros((capacity.classes, len(MEASURES)), (np.record, _RATE)),
             fading_limits(self.eta, self.warning_level, self.drift_level).copy(),
         )
 
@@ -97,7 +97,7 @@ class FourRates(NamedTuple):
                 rate = self.rates[code, measure]
                 rate.seen = rate.right = rate.hits = rate.misses = 0.0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         counted = within(self.rates["right"], 0, self.rates["seen"] + 1)
         counted &= within(self.rates["seen"] - self.rates["right"], 0, 2**53)
         s = self.scalars[0]

@@ -39,7 +39,7 @@ class RecentErrors(NamedTuple):
         for i in range(len(self.packed)):
             self.packed[i] = 0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         s = self.scalars[0]
         fits = 0 <= s.oldest < s.length <= 8 * len(self.packed)
         return fits and s.errors == np.unpackbits(self.packed, bitorder="little")[: s.length].sum()

@@ -12,12 +12,14 @@ from windshift.core import archive
 from windshift.core.arrays import Floats, Ints, grown, restore, within
 from windshift.core.box import Box
 from windshift.core.jit import entry
-from windshift.core.layout import LARGEST, Layout, Room, numeric_layout
+from windshift.core.layout import LARGEST, Capacity, Layout, numeric_layout
 from windshift.detectors.base import DRIFT, NUMBERS, STABLE, Detector, Status
 from windshift.errors import InputError, require
 
 MAX_CLASSES = 1024
-NO_ROOM = Room(features=0, classes=0, rows=2**62)  # before the first row; windows are at full size
+NO_ROOM = Capacity(
+    features=0, classes=0, rows=2**62
+)  # before the first row; windows are at full size
 
 
 class RowState(Protocol):
@@ -44,7 +46,7 @@ class StandaloneRows(NamedTuple):
     latest: Ints  # one number: the status of the latest row
     taken: Ints  # one number: the rows so far
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.latest, 0, len(Status))
 
 
@@ -74,7 +76,7 @@ class RowDetector(Detector):
     least_label: ClassVar[int] = 0  # -1 where rows may be unlabelled
 
     @abstractmethod
-    def start(self, room: Room = NO_ROOM, seed: int = 0) -> Any:
+    def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         """A fresh `RowState`."""
 
     @abstractmethod
@@ -158,9 +160,9 @@ class RowDetector(Detector):
             larger = grown(old, blank)._replace(layout=blank.layout) if old.taken[0] else blank
             self._adopt(larger)
 
-    def _blank(self, room: Room) -> StandaloneRows:
+    def _blank(self, capacity: Capacity) -> StandaloneRows:
         latest, taken = np.zeros(1, np.int8), np.zeros(1, np.int64)
-        return StandaloneRows(self.start(room), numeric_layout(room), latest, taken)
+        return StandaloneRows(self.start(capacity), numeric_layout(capacity), latest, taken)
 
     def _adopt(self, alone: StandaloneRows) -> None:
         vars(self).update(_box=Box(alone), _latest=alone.latest.data)

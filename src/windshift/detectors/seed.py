@@ -125,5 +125,5 @@ class SEEDState(NamedTuple):
         for field in range(3):
             self.blocks[to, field] = self.blocks[block, field]
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return 0 <= self.scalars[0].newest < len(self.blocks)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.detectors.base import STABLE
 from windshift.detectors.disagreement import Disagreement, new_disagreement
 from windshift.detectors.page_hinkley import PageHinkley, PageHinkleyState
@@ -39,16 +39,16 @@ class STUDD(RowDetector):
     delta: float = non_negative(0.001)
     threshold: float = positive(50.0)
 
-    def start(self, room: Room = NO_ROOM, seed: int = 0) -> Any:
+    def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         return Mimic(
-            scalars(window=self.window, lessons=0),
-            LEARNERS[self.student]().start(room, seed),
+            scalars(window=self.window, trained=0),
+            LEARNERS[self.student]().start(capacity, seed),
             PageHinkley(self.delta, self.threshold, floored=True).start(),
             new_disagreement(),
         )
 
     def decide(self, state: "Mimic", layout: Layout) -> Verdict:
-        state.scalars[0].lessons = 0
+        state.scalars[0].trained = 0
         return state.disagreement.verdict()
 
 
@@ -61,11 +61,11 @@ class Mimic(NamedTuple):
 
     def step(self, layout: Layout, x: Floats, row: int, label: int, prediction: int) -> int:
         s = self.scalars[0]
-        if s.lessons == 0:
+        if s.trained == 0:
             self.student.reset()
         guess, _ = self.student.predict(layout, x)
-        if s.lessons < s.window:
-            s.lessons += 1
+        if s.trained < s.window:
+            s.trained += 1
             self.student.learn(layout, x, prediction)
             return STABLE
         self.disagreement.add(guess != prediction, row, self.test)

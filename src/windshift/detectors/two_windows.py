@@ -47,9 +47,9 @@ class TwoWindows(NamedTuple):
         older.errors = 0
         self.recent.clear()
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         older, recent = self.older[0], self.recent.scalars[0]
         counted = 0 <= older.errors <= max(older.n, 0) and -recent.length <= older.n < 2**53
         # The bits that leave while the window fills must be the zeros that it began with.
         unfilled = range(recent.length + min(older.n, 0) + 1, recent.length + 1)
-        return counted and self.recent.sound() and not any(map(self.recent.ago, unfilled))
+        return counted and self.recent.is_valid() and not any(map(self.recent.ago, unfilled))

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.errors import require
 from windshift.evaluation.planting import shifted, swapped
 from windshift.evaluation.scoring import kappa, score
@@ -22,7 +22,7 @@ from windshift.events import Event, Finding
 from windshift.learners.base import Learner
 from windshift.monitor.intake import Batch
 from windshift.monitor.methods import METHODS
-from windshift.monitor.methods.base import Method, Scene
+from windshift.monitor.methods.base import Method, StreamView
 from windshift.monitor.monitor import Monitor
 from windshift.streams.classes import Classes
 from windshift.streams.tables import as_table
@@ -219,8 +219,10 @@ class Unwatchful(NamedTuple):
 class _NoDetection(Method):
     """The learner goes on learning, and is never told to start again."""
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> Unwatchful:
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> Unwatchful:
         return Unwatchful(np.zeros(0, np.int64))
 
-    def react(self, scene: Scene) -> list[Finding]:
+    def react(self, stream: StreamView) -> list[Finding]:
         return []

@@ -9,7 +9,7 @@ import numpy as np
 from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
 from windshift.core.jit import entry, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 
 
 class Model(Protocol):
@@ -24,7 +24,7 @@ class Model(Protocol):
     def learn(self, layout: Layout, x: Floats, y: int) -> None:
         """Learn the row that was last predicted, reusing that work.
 
-        Class `y` fits in the room, but may have joined the layout since the prediction.
+        Class `y` fits in the capacity, but may have joined the layout since the prediction.
         """
 
     def reset(self) -> None:
@@ -35,7 +35,7 @@ class Learner(ABC):
     """A classifier's settings, as a frozen dataclass that checks them on construction."""
 
     @abstractmethod
-    def start(self, room: Room, seed: int) -> Model:
+    def start(self, capacity: Capacity, seed: int) -> Model:
         """An untrained model."""
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import inlined, rare, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.errors import require
 from windshift.learners.base import Learner
 from windshift.learners.profiles import Profiles, new_profiles, share
@@ -51,7 +51,7 @@ TRACE = 1e-9  # an empty branch gets this share of its parent's weights, to pred
 
 
 # A tree grows no faster than these allow. Sizing its arrays by the same rules keeps a young tree
-# small, and its growth the same in any room.
+# small, and its growth the same at any capacity.
 
 
 @inlined
@@ -152,7 +152,7 @@ class TreeModel(NamedTuple):
         s.nodes = s.profiles = 1
         self.sprout(0)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         s = self.scalars[0]
         if not (
             0 <= s.leaf < s.nodes <= len(self.nodes)
@@ -259,10 +259,10 @@ class HoeffdingTree(Learner):
         require(0 < self.delta < 1, "delta must be between 0 and 1")
         require(self.tie_threshold >= 0, "tie_threshold must be at least 0")
 
-    def start(self, room: Room, seed: int) -> TreeModel:
-        max_profiles = min(self.max_nodes, max(FEATURE_PROFILES // max(room.features, 1), 64))
-        nodes = _nodes_allowed(self.max_nodes, room.rows, room.slots)
-        profiles = _profiles_allowed(max_profiles, room.rows, room.classes, room.slots)
+    def start(self, capacity: Capacity, seed: int) -> TreeModel:
+        max_profiles = min(self.max_nodes, max(FEATURE_PROFILES // max(capacity.features, 1), 64))
+        nodes = _nodes_allowed(self.max_nodes, capacity.rows, capacity.slots)
+        profiles = _profiles_allowed(max_profiles, capacity.rows, capacity.classes, capacity.slots)
         return TreeModel(
             scalars=scalars(
                 grace_period=int(self.grace_period),
@@ -280,10 +280,10 @@ class HoeffdingTree(Learner):
                 bayes=-1,
             ),
             nodes=np.zeros(nodes, (np.record, NODE)),
-            weights=np.zeros((nodes, room.classes)),
-            profile=np.zeros((nodes, room.classes), np.uint32),
-            profiles=new_profiles(room, profiles),
+            weights=np.zeros((nodes, capacity.classes)),
+            profile=np.zeros((nodes, capacity.classes), np.uint32),
+            profiles=new_profiles(capacity, profiles),
             spare=np.zeros(profiles, np.uint32),
-            scores=np.zeros(room.classes),
-            splitter=new_splitter(room),
+            scores=np.zeros(capacity.classes),
+            splitter=new_splitter(capacity),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.errors import require
 from windshift.learners.base import Learner
 from windshift.learners.scales import LIMIT, Scales, new_scales
@@ -92,7 +92,7 @@ class KNNModel(NamedTuple):
     def reset(self) -> None:
         self.scalars[0].pushed = self.scalars[0].due = 0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.scalars[0].pushed >= 0 and within(self.labels, 0, len(self.votes))
 
 
@@ -115,14 +115,14 @@ class KNN(Learner):
             )
         require(self.k <= self.window, "k must not be larger than window")
 
-    def start(self, room: Room, seed: int) -> KNNModel:
-        size = min(self.window, room.rows)
+    def start(self, capacity: Capacity, seed: int) -> KNNModel:
+        size = min(self.window, capacity.rows)
         return KNNModel(
             scalars=scalars(pushed=0, due=0, scaled=bool(self.scaled)),
-            scales=new_scales(room),
-            columns=np.zeros((room.features, size)),
+            scales=new_scales(capacity),
+            columns=np.zeros((capacity.features, size)),
             labels=np.zeros(size, np.int32),
             distances=np.zeros(size),
             nearest=np.zeros(min(self.k, size), np.int64),
-            votes=np.zeros(room.classes, np.int64),
+            votes=np.zeros(capacity.classes, np.int64),
         )

@@ -126,10 +126,10 @@ class Clustering(NamedTuple):
 def k_prototypes(layout: Layout, rows: Floats, clusters: int, rng: Ints, starts: int = 10) -> Ints:
     """Each coded row's cluster, from the cheapest of several random starts.
 
-    >>> from windshift.core.layout import Room, numeric_layout
+    >>> from windshift.core.layout import Capacity, numeric_layout
     >>> from windshift.core.random import generator
     >>> rows = np.array([[0.0], [9.0], [1.0], [8.0]])
-    >>> a, b, c, d = k_prototypes(numeric_layout(Room(features=1)), rows, 2, generator(0))
+    >>> a, b, c, d = k_prototypes(numeric_layout(Capacity(features=1)), rows, 2, generator(0))
     >>> bool(a == c != b == d)
     True
     """

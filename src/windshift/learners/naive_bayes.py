@@ -8,7 +8,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.learners.base import Learner
 from windshift.learners.profiles import Profiles, new_profiles, share
 from windshift.learners.vectors import larger
@@ -40,7 +40,7 @@ class NaiveBayesModel(NamedTuple):
     def reset(self) -> None:
         self.scalars[0].classes = 0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return 0 <= self.scalars[0].classes <= len(self.scores)
 
 
@@ -48,6 +48,6 @@ class NaiveBayesModel(NamedTuple):
 class NaiveBayes(Learner):
     """Takes the features as independent within each class. It needs few rows."""
 
-    def start(self, room: Room, seed: int) -> NaiveBayesModel:
-        profiles = new_profiles(room, room.classes)
-        return NaiveBayesModel(scalars(classes=0), profiles, np.zeros(room.classes))
+    def start(self, capacity: Capacity, seed: int) -> NaiveBayesModel:
+        profiles = new_profiles(capacity, capacity.classes)
+        return NaiveBayesModel(scalars(classes=0), profiles, np.zeros(capacity.classes))

@@ -13,7 +13,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.errors import require
 from windshift.learners.base import Learner
 from windshift.learners.vectors import dot, larger, quick_exp
@@ -110,7 +110,7 @@ class PerceptronModel(NamedTuple):
         for values in (self.bias, self.scaler.seen, self.scaler.centre, self.scaler.spread):
             values.fill(0.0)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return 0 <= self.scalars[0].classes <= len(self.bias)
 
 
@@ -123,12 +123,12 @@ class Perceptron(Learner):
     def __post_init__(self) -> None:
         require(0 < self.learning_rate < math.inf, "learning_rate must be a positive number")
 
-    def start(self, room: Room, seed: int) -> PerceptronModel:
+    def start(self, capacity: Capacity, seed: int) -> PerceptronModel:
         return PerceptronModel(
             scalars=scalars(classes=0, learning_rate=float(self.learning_rate)),
-            scaler=Scaler(*(np.zeros(room.features) for _ in Scaler._fields)),
-            weights=np.zeros((room.classes, room.features)),
-            slot_weights=np.zeros((room.slots, room.classes)),
-            bias=np.zeros(room.classes),
-            output=np.zeros(room.classes),
+            scaler=Scaler(*(np.zeros(capacity.features) for _ in Scaler._fields)),
+            weights=np.zeros((capacity.classes, capacity.features)),
+            slot_weights=np.zeros((capacity.slots, capacity.classes)),
+            bias=np.zeros(capacity.classes),
+            output=np.zeros(capacity.classes),
         )

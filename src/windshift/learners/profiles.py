@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state, summing
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.learners.vectors import log_product, quick_exp
 
 # The rows of a profile's table. PEAK is the square of the constant factor in a feature's
@@ -91,7 +91,7 @@ class Profiles(NamedTuple):
         for slot in range(self.slot_counts.shape[1]):
             self.slot_counts[p, slot] = 0
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         slots, missing, features = self.last[0].slots, self.last[0].missing, len(self.slots)
         return (
             within(np.array([slots, missing]), 0, features + 1)
@@ -100,16 +100,16 @@ class Profiles(NamedTuple):
         )
 
 
-def new_profiles(room: Room, size: int) -> Profiles:
+def new_profiles(capacity: Capacity, size: int) -> Profiles:
     return Profiles(
-        table=np.zeros((size, PEAK + 1, room.features)),
-        slot_counts=np.zeros((size, room.slots), np.uint32),
+        table=np.zeros((size, PEAK + 1, capacity.features)),
+        slot_counts=np.zeros((size, capacity.slots), np.uint32),
         rows=np.zeros(size),
         offset=np.zeros(size),
         last=scalars(slots=0, missing=0),
-        slots=np.zeros(room.features, np.uint32),
-        missing=np.zeros(room.features, np.uint32),
-        factors=np.zeros(room.features),
+        slots=np.zeros(capacity.features, np.uint32),
+        missing=np.zeros(capacity.features, np.uint32),
+        factors=np.zeros(capacity.features),
     )
 
 

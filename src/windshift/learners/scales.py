@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 
 SAMPLE = 48
 LIMIT = 4.0  # no scaled value is larger
@@ -61,5 +61,5 @@ def _insert(ordered: Floats, size: int, value: float) -> None:
     ordered[size] = value
 
 
-def new_scales(room: Room) -> Scales:
-    return Scales(np.zeros(room.features), np.zeros(room.features), np.zeros(SAMPLE))
+def new_scales(capacity: Capacity) -> Scales:
+    return Scales(np.zeros(capacity.features), np.zeros(capacity.features), np.zeros(SAMPLE))

@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.learners.profiles import COUNT, HIGH, LOW, MEAN, PRECISION, Profiles
 from windshift.learners.vectors import normal_below, quick_log
 
@@ -130,15 +130,15 @@ class Splitter(NamedTuple):
         return branches, heaviest
 
 
-def new_splitter(room: Room) -> Splitter:
+def new_splitter(capacity: Capacity) -> Splitter:
     return Splitter(
-        members=np.zeros(room.classes, np.uint32),
-        search=np.zeros((NATS + 1, room.features)),
-        under=np.zeros((room.classes, room.features)),
-        weights=np.zeros((room.slots + 2, room.classes)),
-        totals=np.zeros(room.slots + 2),
-        first=np.zeros(room.features, np.int32),
-        slots=np.zeros(room.slots, np.uint32),
+        members=np.zeros(capacity.classes, np.uint32),
+        search=np.zeros((NATS + 1, capacity.features)),
+        under=np.zeros((capacity.classes, capacity.features)),
+        weights=np.zeros((capacity.slots + 2, capacity.classes)),
+        totals=np.zeros(capacity.slots + 2),
+        first=np.zeros(capacity.features, np.int32),
+        slots=np.zeros(capacity.slots, np.uint32),
     )
 
 

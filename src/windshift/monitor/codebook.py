@@ -11,8 +11,8 @@ from windshift.core.layout import (
     LARGEST,
     OWN_CATEGORIES,
     SHARED_CATEGORIES,
+    Capacity,
     Layout,
-    Room,
     new_layout,
 )
 
@@ -77,7 +77,7 @@ class Codebook(NamedTuple):
             seen.classes += 1
         return found
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         seen = self.layout.seen[0]
         return (
             0 <= seen.classes <= len(self.classes)
@@ -87,10 +87,10 @@ class Codebook(NamedTuple):
         )
 
 
-def new_codebook(room: Room) -> Codebook:
+def new_codebook(capacity: Capacity) -> Codebook:
     return Codebook(
-        layout=new_layout(room),
-        classes=np.zeros(room.classes, np.int32),
-        tokens=np.zeros(room.slots),
-        places=np.zeros((room.features, _PLACES), np.int32),
+        layout=new_layout(capacity),
+        classes=np.zeros(capacity.classes, np.int32),
+        tokens=np.zeros(capacity.slots),
+        places=np.zeros((capacity.features, _PLACES), np.int32),
     )

@@ -1,4 +1,4 @@
-"""A caller's rows and their other columns, checked and encoded onto tapes."""
+"""A caller's rows and their other columns, checked and encoded into batches."""
 
 import math
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ import pyarrow as pa
 from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
 from windshift.errors import InputError, require
-from windshift.monitor.blueprint import BLANK_SO_FAR, Blueprint, Roles
-from windshift.monitor.tape import new_tape
+from windshift.monitor.encoded_batch import new_batch
+from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
 from windshift.streams.classes import key_name
 from windshift.streams.tables import (
     as_column,
@@ -72,11 +72,11 @@ class Batch:
         same = [firsts.setdefault(key_name(key), index) for index, key in enumerate(keys)]
         return keys, np.array(same, np.int32).take(which)
 
-    def tapes(
-        self, blueprint: Blueprint, outputs: dict[str, np.ndarray]
+    def encoded(
+        self, spec: StreamSpec, outputs: dict[str, np.ndarray]
     ) -> Iterator[tuple[slice, Box]]:
-        """Checks everything before the first tape, so that bad input changes no stream."""
-        features, given = blueprint.features, self._encoded(blueprint) | outputs
+        """Checks everything before the first batch, so that bad input changes no stream."""
+        features, given = spec.features, self._encoded(spec) | outputs
         width = len(features.names)
         if self.unnamed and len(self.names) == width:
             self.names = features.names
@@ -84,7 +84,7 @@ class Batch:
             self.matrix is not None
             and self.names == features.names
             and not features.is_text.any()
-            and not blueprint.outside
+            and not spec.user_model
         ):
             features.kinds[:] = ["number"] * width
         else:
@@ -107,18 +107,18 @@ class Batch:
                 raw = np.ascontiguousarray(self.matrix[part], np.float64).T
             strides = np.array(raw.strides[::-1]) // raw.itemsize
             sliced = {name: values[part] for name, values in given.items()}
-            scratch = _scratch(count, "id" in given, blueprint)
-            tape = new_tape(
+            scratch = _scratch(count, "id" in given, spec)
+            batch = new_batch(
                 count, features.is_text, raw=raw.ravel("K"), strides=strides, **sliced, **scratch
             )
-            yield part, Box(tape)
+            yield part, Box(batch)
 
-    def _encoded(self, blueprint: Blueprint) -> dict[str, np.ndarray]:
-        columns, classes = self.columns, blueprint.classes
+    def _encoded(self, spec: StreamSpec) -> dict[str, np.ndarray]:
+        columns, classes = self.columns, spec.classes
         given: dict[str, np.ndarray] = {}
         if "score" in columns:
             scores = given["score"] = _scores(columns["score"])
-            given["logged"] = np.where(np.isnan(scores), -1, scores >= blueprint.settings.threshold)
+            given["logged"] = np.where(np.isnan(scores), -1, scores >= spec.settings.threshold)
         if "time" in columns:
             given["time"] = column_seconds(columns["time"])
         if "id" in columns:
@@ -131,10 +131,10 @@ class Batch:
 
 
 class OneRow:
-    """A tape of one row, filled afresh for each. Memory views are the quickest way to it."""
+    """A batch of one row, filled afresh for each. Memory views are the quickest way to it."""
 
-    def __init__(self, blueprint: Blueprint, with_id: bool) -> None:
-        self.blueprint, roles, width = blueprint, blueprint.roles, len(blueprint.features.names)
+    def __init__(self, spec: StreamSpec, with_id: bool) -> None:
+        self.spec, roles, width = spec, spec.roles, len(spec.features.names)
         given = {
             "raw": np.zeros(width),
             "label": np.zeros(1),
@@ -143,24 +143,24 @@ class OneRow:
             "score": np.zeros(int(roles.score)),
             "id": np.zeros(int(with_id)),
         }
-        tape = new_tape(1, blueprint.features.is_text, **given | _scratch(1, with_id, blueprint))
-        self.box, self.features = Box(tape), blueprint.features
+        batch = new_batch(1, spec.features.is_text, **given | _scratch(1, with_id, spec))
+        self.box, self.features = Box(batch), spec.features
         self.has_others = with_id or roles.logged or bool(roles.time)
-        self.raw, self.label, self.wanted = tape.raw.data, tape.label.data, tape.wanted.data
-        self.prediction, self.probability = tape.prediction.data, tape.probability.data
+        self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
+        self.prediction, self.probability = batch.prediction.data, batch.probability.data
 
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any) -> None:
-        tape, blueprint = self.box.state, self.blueprint
-        if len(tape.id):
-            tape.id[0] = id_token(id)
-        if blueprint.roles.time:
-            tape.time[0] = seconds_of(time)
-        if blueprint.roles.score:
-            tape.score[0] = value = math.nan if is_missing(score) else float(score)
+        batch, spec = self.box.state, self.spec
+        if len(batch.id):
+            batch.id[0] = id_token(id)
+        if spec.roles.time:
+            batch.time[0] = seconds_of(time)
+        if spec.roles.score:
+            batch.score[0] = value = math.nan if is_missing(score) else float(score)
             require(not (value < 0 or value > 1), f"the score {score} is not a probability")
-            tape.logged[0] = -1 if math.isnan(value) else value >= blueprint.settings.threshold
-        if blueprint.roles.prediction:
-            tape.logged[0] = blueprint.classes.number(prediction)
+            batch.logged[0] = -1 if math.isnan(value) else value >= spec.settings.threshold
+        if spec.roles.prediction:
+            batch.logged[0] = spec.classes.number(prediction)
 
 
 def as_row(x: Any, names: list[str] | None) -> dict[str, Any]:
@@ -179,12 +179,12 @@ def as_row(x: Any, names: list[str] | None) -> dict[str, Any]:
     return dict(zip(names, x, strict=False))
 
 
-def _scratch(rows: int, with_ids: bool, blueprint: Blueprint) -> dict[str, np.ndarray]:
-    """Columns that the fleet fills in."""
+def _scratch(rows: int, with_ids: bool, spec: StreamSpec) -> dict[str, np.ndarray]:
+    """Columns that the router fills in."""
     scratch: dict[str, np.ndarray] = {}
     if with_ids:
         scratch |= {"early_label": np.empty(rows, np.int32), "early_time": np.empty(rows)}
-    if blueprint.outside:
+    if spec.user_model:
         scratch |= {"logged": np.empty(rows, np.int32), "score": np.empty(rows)}
     return scratch
 
@@ -194,8 +194,8 @@ def _scores(column: pa.Array) -> Floats:
         scores = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"a score must be a number: {error}") from None
-    outside = scores[(scores < 0) | (scores > 1)]
+    invalid = scores[(scores < 0) | (scores > 1)]
     require(
-        not len(outside), f"a score must be a probability, from 0 to 1, not {outside[:1].sum():g}"
+        not len(invalid), f"a score must be a probability, from 0 to 1, not {invalid[:1].sum():g}"
     )
     return scores

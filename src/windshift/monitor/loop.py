@@ -14,9 +14,9 @@ from numba.core import event
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry
 from windshift.learners.base import Model
-from windshift.monitor.books import MORE_CLASSES, MORE_SLOTS, NOTHING, Books
+from windshift.monitor.bookkeeping import MORE_CLASSES, MORE_SLOTS, NOTHING, Bookkeeping
+from windshift.monitor.encoded_batch import new_batch
 from windshift.monitor.methods.base import Watcher
-from windshift.monitor.tape import new_tape
 
 # The loop returns DONE, or half << REASON_BITS | reason: one of these, or what must grow.
 DONE, REACT, TEACH = -1, 8, 9
@@ -24,13 +24,13 @@ REASON_BITS, REASON = 4, 15
 
 
 class StreamState(NamedTuple):
-    books: Books
+    bookkeeping: Bookkeeping
     model: Model
     watcher: Watcher
 
     def keeping(self, **parts: Any) -> "StreamState":
-        """The same state with other parts in its books."""
-        return self._replace(books=self.books._replace(**parts))
+        """The same state with other parts in its bookkeeping."""
+        return self._replace(bookkeeping=self.bookkeeping._replace(**parts))
 
 
 _COMPILED: dict[Any, Callable[..., int]] = {}
@@ -50,59 +50,66 @@ class _Announcer(event.Listener):
 def compiled_for(stream: Box) -> Callable[..., int]:
     """`advance` for this method and learner."""
     if stream.type not in _COMPILED:
-        tape = Box(new_tape(0, np.zeros(0, bool)))
+        batch = Box(new_batch(0, np.zeros(0, bool)))
         with event.install_listener("numba:compile", _Announcer()):
-            _COMPILED[stream.type] = bind(advance, stream, tape, 0, 0, 0.0)
+            _COMPILED[stream.type] = bind(advance, stream, batch, 0, 0, 0.0)
     return _COMPILED[stream.type]
 
 
 @entry(nogil=True)
-def advance(stream_box: Box, tape_box: Box, half: int, stop: int, until: float) -> int:
-    """Take `tape.order[half // 2 : stop]`, each row after the labels due by then.
+def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float) -> int:
+    """Take `batch.order[half // 2 : stop]`, each row after the labels due by then.
 
     Then take the labels due before `until`.
     """
-    (books, model, watcher), tape = stream_box.state, tape_box.state
-    layout, x, now, tally = books.codebook.layout, books.x, books.now[0], books.tally[0]
+    (bookkeeping, model, watcher), batch = stream_box.state, batch_box.state
+    layout, x, now, counters = (
+        bookkeeping.codebook.layout,
+        bookkeeping.x,
+        bookkeeping.now[0],
+        bookkeeping.counters[0],
+    )
     while True:
         finished, resumed = half >> 1 == stop, half & 1 == 1
-        i = tally.at = 0 if finished else tape.order[half >> 1]
-        clock = until if finished else (tape.time[i] if len(tape.time) else now.row + 1.0)
-        late = not resumed and books.backlog.is_due(clock)
-        if late and not books.load_due_row():
+        i = counters.at = 0 if finished else batch.order[half >> 1]
+        clock = until if finished else (batch.time[i] if len(batch.time) else now.row + 1.0)
+        late = not resumed and bookkeeping.label_queue.is_due(clock)
+        if late and not bookkeeping.load_due_row():
             continue
         if not late:
             if finished:
                 return DONE
-            reason = NOTHING if resumed else books.room_for_row(tape, i)
+            reason = NOTHING if resumed else bookkeeping.growth_needed(batch, i)
             if reason != NOTHING:
                 return half << REASON_BITS | reason
-            books.load_row(tape, i)
-        if not books.codebook.encode(books.raw, tape.is_text, x):
+            bookkeeping.load_row(batch, i)
+        if not bookkeeping.codebook.encode(bookkeeping.raw, batch.is_text, x):
             return half << REASON_BITS | MORE_SLOTS
         prediction, confidence = model.predict(layout, x)
 
         if not late and not resumed:
-            books.begin_row(tape, i, prediction, confidence)
+            bookkeeping.begin_row(batch, i, prediction, confidence)
             asked = watcher.see_row(layout, x, now)
-            books.end_row(tape, i)
+            bookkeeping.end_row(batch, i)
             half += 1
             if asked:
                 return half << REASON_BITS | REACT
-        if not late and not tape.used[i]:
+        if not late and not batch.used[i]:
             half += 1
             continue
 
-        y = books.codebook.code(books.backlog.heap[0].label if late else tape.label[i])
+        y = bookkeeping.codebook.code(
+            bookkeeping.label_queue.heap[0].label if late else batch.label[i]
+        )
         if y < 0:
             return half << REASON_BITS | MORE_CLASSES
         if late:
-            row, prediction, confidence = books.take_due_label()
+            row, prediction, confidence = bookkeeping.take_due_label()
         else:
             row, prediction, confidence = now.row, now.prediction, now.confidence
             half += 1
-        books.begin_label(row, y, prediction, confidence)
+        bookkeeping.begin_label(row, y, prediction, confidence)
         asked = watcher.see_label(layout, x, now)
         model.learn(layout, x, y)
-        if asked or books.history.pushed[0] >= tally.teach_at:
+        if asked or bookkeeping.history.pushed[0] >= counters.teach_at:
             return half << REASON_BITS | (REACT if asked else TEACH)

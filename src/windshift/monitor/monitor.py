@@ -15,16 +15,16 @@ from windshift.errors import InputError, require
 from windshift.events import Event
 from windshift.learners import LEARNERS
 from windshift.monitor import saving
-from windshift.monitor.blueprint import Blueprint, Roles
-from windshift.monitor.fleet import Fleet
+from windshift.monitor.id_index import AT_ONCE, IdIndex
 from windshift.monitor.intake import Batch, OneRow, as_row
-from windshift.monitor.ledger import AT_ONCE, Ledger
 from windshift.monitor.methods import METHODS
-from windshift.monitor.outside import outside_model
 from windshift.monitor.results import Result, Step
-from windshift.monitor.review import review, totals
+from windshift.monitor.router import Router
 from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING, OWN, Settings, named
-from windshift.monitor.stream import Fired
+from windshift.monitor.stream import RaisedEvent
+from windshift.monitor.stream_spec import Roles, StreamSpec
+from windshift.monitor.summary import overview_of, totals
+from windshift.monitor.user_models import wrap_model
 from windshift.overview import Overview, Totals
 from windshift.streams.classes import Classes, plain
 from windshift.streams.features import Features
@@ -108,12 +108,12 @@ class Monitor:
         self._method = self.settings.make_method(method)
         self._learner = self.settings.make_learner(self._method, learner)
         self._given, self._classes = (learner, method), Classes()
-        is_outside = learner_name == OWN and not self._learner
-        self._outside = outside_model(learner, self._classes) if is_outside else None
+        is_user_model = learner_name == OWN and not self._learner
+        self._user_model = wrap_model(learner, self._classes) if is_user_model else None
         self._waits_by_clock = assume_after is not None and has_unit(assume_after)
-        self._ledger = Ledger(max_pending)
+        self._id_index = IdIndex(max_pending)
         self._on_event, self._library = on_event, "dict"
-        self._fleet: Fleet | None = None
+        self._router: Router | None = None
         self._rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
 
     def run(
@@ -144,13 +144,13 @@ class Monitor:
         }
         events = []
         if batch.rows:
-            fleet = self._fleet_for(batch.names, batch.roles())
+            router = self._router_for(batch.names, batch.roles())
             keys, which = batch.keys()
-            fleet.admit(keys[:-1])
+            router.admit(keys[:-1])
             self._library = library_of(X)
-            for part, tape in batch.tapes(fleet.blueprint, outputs):
+            for part, encoded in batch.encoded(router.spec, outputs):
                 rows = batch.whole.slice(part.start, part.stop - part.start)
-                events += fleet.feed(tape, keys, None if which is None else which[part], rows)
+                events += router.feed(encoded, keys, None if which is None else which[part], rows)
         return Result(
             events=events,
             rows=outputs["row"],
@@ -177,21 +177,21 @@ class Monitor:
         # Python is most of the cost here, so the usual call does as little as it can.
         alone = id is prediction is score is time is key is None
         form = alone or (id is None, prediction is None, score is None, time is None, key is None)
-        if type(x) is not dict or self._fleet is None:
+        if type(x) is not dict or self._router is None:
             self._library = "numpy" if type(x) is np.ndarray else library_of(x)
-            x = as_row(x, self._fleet.blueprint.features.names if self._fleet else None)
+            x = as_row(x, self._router.spec.features.names if self._router else None)
         one = self._rows.get(form)
         if one is None:
             style = "" if time is None else style_of(time)
             roles = Roles(prediction is not None, score is not None, style, key is not None)
             names = [name for name in x if name not in self.settings.ignore]
-            blueprint = self._fleet_for(names, roles, may_lack=True).blueprint
-            one = self._rows[form] = OneRow(blueprint, with_id=id is not None)
+            spec = self._router_for(names, roles, may_lack=True).spec
+            one = self._rows[form] = OneRow(spec, with_id=id is not None)
         one.features.encode_row(x, one.raw)
         one.label[0] = self._classes.number(y)
         if one.has_others:
             one.put_others(id, prediction, score, time)
-        events = self._fleet.feed_one(one.box, key, x, id is not None)  # type: ignore[union-attr]
+        events = self._router.feed_one(one.box, key, x, id is not None)  # type: ignore[union-attr]
         predicted = one.prediction[0]
         label = self._classes.values[predicted] if predicted >= 0 else None
         return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
@@ -212,17 +212,17 @@ class Monitor:
 
     def settle(self) -> list[Event]:
         """End a replay: use the labels that are timed after their key's last row."""
-        return self._fleet.settle() if self._fleet else []
+        return self._router.settle() if self._router else []
 
     def overview(self) -> Overview:
         """The verdict, totals, timelines and notes on all that was seen so far."""
-        if self._fleet is None or not self._fleet.streams:
+        if self._router is None or not self._router.streams:
             raise InputError("the monitor has seen no rows yet")
-        return review(self._fleet)
+        return overview_of(self._router)
 
     def totals(self) -> Totals:
         """Counts over all keys. Quicker than `overview`."""
-        return totals(self._fleet.streams if self._fleet else [])
+        return totals(self._router.streams if self._router else [])
 
     @property
     def classes(self) -> list[Any]:
@@ -242,7 +242,7 @@ class Monitor:
     @property
     def models(self) -> dict[Any, Any]:
         """Your own learning classifier as it now is, by key (None in a run without keys)."""
-        return self._outside.models if self._outside else {}
+        return self._user_model.models if self._user_model else {}
 
     @property
     def detectors(self) -> dict[Any, Any]:
@@ -288,59 +288,64 @@ class Monitor:
         return monitor
 
     def _contents(self) -> archive.Contents:
-        header, arrays = saving.contents(self._classes, self._ledger, self._fleet)
+        header, arrays = saving.contents(self._classes, self._id_index, self._router)
         settings = json.loads(json.dumps(dataclasses.asdict(self.settings), default=plain))
         return header | {"settings": settings, "bookmark": self.bookmark}, arrays
 
     def _restore(self, saved: archive.Contents) -> None:
-        self.bookmark, fleet = saved[0]["bookmark"], saved[0]["fleet"]
-        saving.restore_labels(self._classes, self._ledger, saved)
-        if fleet:
-            roles = Roles(**fleet["roles"])
-            saving.restore_fleet(self._fleet_for(fleet["features"]["names"], roles), saved)
+        self.bookmark, router = saved[0]["bookmark"], saved[0]["fleet"]
+        saving.restore_labels(self._classes, self._id_index, saved)
+        if router:
+            roles = Roles(**router["roles"])
+            saving.restore_router(self._router_for(router["features"]["names"], roles), saved)
 
-    def _fleet_for(self, names: list[str], roles: Roles, may_lack: bool = False) -> Fleet:
+    def _router_for(self, names: list[str], roles: Roles, may_lack: bool = False) -> Router:
         """The first rows settle the columns, and later ones must agree."""
-        if self._fleet and self._fleet.streams:
-            self._fleet.blueprint.roles = self._fleet.blueprint.roles.followed_by(roles, may_lack)
-            return self._fleet
+        if self._router and self._router.streams:
+            self._router.spec.roles = self._router.spec.roles.followed_by(roles, may_lack)
+            return self._router
         require(
             roles.time or not self._waits_by_clock,
             "assume_after is a span, but the rows have no time: give one, or a number of rows",
         )
         unsided = [] if self._classes.sided else list(self._classes.values)
         features = Features(names, self.settings.categorical, self.settings.ignore)
-        if self._outside:
-            self._outside.features = features
-        parts = self.settings, self._method, self._learner, self._outside, features, self._classes
-        blueprint = Blueprint(*parts, roles, has_callback=self._on_event is not None)
+        if self._user_model:
+            self._user_model.features = features
+        parts = (
+            self.settings,
+            self._method,
+            self._learner,
+            self._user_model,
+            features,
+            self._classes,
+        )
+        spec = StreamSpec(*parts, roles, has_callback=self._on_event is not None)
         if unsided and self._classes.sided:  # labels came before the first scores
-            self._ledger.renumber(np.array([self._classes.number(each) for each in unsided]))
-        self._fleet = Fleet(blueprint, self._ledger, self._notify if self._on_event else None)
+            self._id_index.renumber(np.array([self._classes.number(each) for each in unsided]))
+        self._router = Router(spec, self._id_index, self._notify if self._on_event else None)
         self._rows = {}
-        return self._fleet
+        return self._router
 
     def _take_labels(
         self, spelled_ids: Any, ids: np.ndarray, labels: np.ndarray, times: np.ndarray | None
     ) -> list[Event]:
         if times is not None and (untimed := np.isnan(times) & (labels >= 0)).any():
             raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
-        if self._fleet is None:
-            self._ledger.enter_labels(
+        if self._router is None:
+            self._id_index.enter_labels(
                 ids, labels, np.full(len(ids), AT_ONCE) if times is None else times
             )
             return []
-        require(
-            times is None or self._fleet.blueprint.roles.time, "labels have times, but rows do not"
-        )
-        return self._fleet.take_labels(ids, labels, times)
+        require(times is None or self._router.spec.roles.time, "labels have times, but rows do not")
+        return self._router.take_labels(ids, labels, times)
 
-    def _notify(self, fired: Fired) -> None:
-        assert self._fleet and self._on_event
-        features = self._fleet.blueprint.features
-        rows = converted(features.table(fired.raw), self._library)
-        labels = np.array([self._classes.values[number] for number in fired.labels.tolist()])
-        self._on_event(fired.event, rows, labels)
+    def _notify(self, raised: RaisedEvent) -> None:
+        assert self._router and self._on_event
+        features = self._router.spec.features
+        rows = converted(features.table(raised.raw), self._library)
+        labels = np.array([self._classes.values[number] for number in raised.labels.tolist()])
+        self._on_event(raised.event, rows, labels)
 
 
 def _loaded(saved: bytes, own: dict[str, Any]) -> Monitor:

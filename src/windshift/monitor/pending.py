@@ -46,7 +46,7 @@ def enlarged(pending: Pending, size: int) -> Pending:
 
 
 @state
-class Backlog(NamedTuple):
+class LabelQueue(NamedTuple):
     """A binary heap of labels, earliest first."""
 
     size: Ints  # one number
@@ -85,9 +85,9 @@ class Backlog(NamedTuple):
             return this.time < time
         return 2 * this.row + this.assumed <= 2 * row + assumed
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return 0 <= self.size[0] <= len(self.heap)
 
 
-def new_backlog(size: int) -> Backlog:
-    return Backlog(np.zeros(1, np.int64), np.zeros(size, (np.record, _QUEUED)))
+def new_label_queue(size: int) -> LabelQueue:
+    return LabelQueue(np.zeros(1, np.int64), np.zeros(size, (np.record, _QUEUED)))

@@ -1,4 +1,4 @@
-"""A fleet as JSON and arrays, and back."""
+"""All streams as JSON and arrays, and back."""
 
 import dataclasses
 from collections import defaultdict
@@ -9,48 +9,50 @@ import numpy as np
 from windshift.core.archive import Contents
 from windshift.core.arrays import flattened, restore, within
 from windshift.core.box import Box
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.events import Event, Shift
-from windshift.monitor.fleet import Fleet
-from windshift.monitor.ledger import Ledger, new_table
+from windshift.monitor.id_index import IdIndex, new_table
+from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
 from windshift.streams.classes import Classes
 
 
-def contents(classes: Classes, ledger: Ledger, fleet: Fleet | None) -> Contents:
+def contents(classes: Classes, id_index: IdIndex, router: Router | None) -> Contents:
     header: dict[str, Any] = {
         "classes": {name: getattr(classes, name) for name in Classes.SAVED},
         "fleet": None,
     }
-    arrays = _prefixed("ledger", flattened(ledger.box.state))
-    if fleet is None:
+    arrays = _prefixed("ledger", flattened(id_index.box.state))
+    if router is None:
         return header, arrays
     # Streams of one size are stacked, so that 10,000 keys are still a few dozen arrays.
     groups = defaultdict(list)
-    for stream in fleet.streams:
-        sizes = len(stream.books.pending.rows), len(stream.books.backlog.heap)
-        groups[stream.room, sizes].append(stream)
+    for stream in router.streams:
+        sizes = len(stream.bookkeeping.pending.rows), len(stream.bookkeeping.label_queue.heap)
+        groups[stream.capacity, sizes].append(stream)
     for index, streams in enumerate(groups.values()):
         states = [flattened(stream.state) for stream in streams]
         stacked = {name: _stacked([state[name] for state in states]) for name in states[0]}
         arrays |= _prefixed(f"streams{index}", stacked)
-    features = fleet.blueprint.features
+    features = router.spec.features
     header["fleet"] = {
-        "roles": dataclasses.asdict(fleet.blueprint.roles),
+        "roles": dataclasses.asdict(router.spec.roles),
         "features": {name: getattr(features, name) for name in ("names", "kinds", "spellings")},
-        "history": fleet.blueprint.history,
-        "keys": [stream.key for stream in fleet.streams],
+        "history": router.spec.history,
+        "keys": [stream.key for stream in router.streams],
         "groups": [
-            [room, sizes, [stream.number for stream in streams]]
-            for (room, sizes), streams in groups.items()
+            [capacity, sizes, [stream.number for stream in streams]]
+            for (capacity, sizes), streams in groups.items()
         ],
-        "events": [{**vars(each), "shifts": list(map(vars, each.shifts))} for each in fleet.events],
+        "events": [
+            {**vars(each), "shifts": list(map(vars, each.shifts))} for each in router.events
+        ],
     }
     return header, arrays
 
 
-def restore_labels(classes: Classes, ledger: Ledger, saved: Contents) -> None:
+def restore_labels(classes: Classes, id_index: IdIndex, saved: Contents) -> None:
     header, arrays = saved
     for name in Classes.SAVED:
         setattr(classes, name, header["classes"][name])
@@ -59,41 +61,44 @@ def restore_labels(classes: Classes, ledger: Ledger, saved: Contents) -> None:
     keys = len(header["fleet"]["keys"]) if header["fleet"] else 0
     entries = table.entries[table.entries["id"] != 0]
     require(within(entries["key"], -len(classes.values), keys), "the saved ids are out of range")
-    ledger.box = Box(table)
+    id_index.box = Box(table)
 
 
-def restore_fleet(fleet: Fleet, saved: Contents) -> None:
+def restore_router(router: Router, saved: Contents) -> None:
     header, arrays = saved[0]["fleet"], saved[1]
-    blueprint, features = fleet.blueprint, fleet.blueprint.features
+    spec, features = router.spec, router.spec.features
     features.kinds, features.spellings = (header["features"][n] for n in ("kinds", "spellings"))
     features.is_text[:] = [kind == "text" for kind in features.kinds]
-    wanted, blueprint.history = blueprint.history, header["history"]
+    wanted, spec.history = spec.history, header["history"]
     for event in header["events"]:
-        fleet.events.append(Event(**{**event, "shifts": [Shift(**s) for s in event["shifts"]]}))
+        router.events.append(Event(**{**event, "shifts": [Shift(**s) for s in event["shifts"]]}))
 
     states = {}
     for index, (dimensions, sizes, numbers) in enumerate(header["groups"]):
-        room, stacked = Room(*dimensions), _unprefixed(f"streams{index}", arrays)
+        capacity, stacked = Capacity(*dimensions), _unprefixed(f"streams{index}", arrays)
         for place, number in enumerate(numbers):
-            state = blueprint.blank(room, *sizes)
+            state = spec.blank(capacity, *sizes)
             restore(state, {name: array[place] for name, array in stacked.items()})
-            known = state.books.codebook.classes[: state.books.codebook.layout.seen[0].classes]
+            known = state.bookkeeping.codebook.classes[
+                : state.bookkeeping.codebook.layout.seen[0].classes
+            ]
             fits = (
-                room.features == len(features.names) and state.books.tally[0].room_rows == room.rows
+                capacity.features == len(features.names)
+                and state.bookkeeping.counters[0].row_capacity == capacity.rows
             )
-            fits = fits and within(known, 0, len(blueprint.classes.values))
+            fits = fits and within(known, 0, len(spec.classes.values))
             require(fits, "the saved streams do not fit the saved columns and classes")
-            states[number] = room, state
+            states[number] = capacity, state
     # A callback given only now needs a history that the saved monitor did not keep.
-    lacks_history, blueprint.history = wanted > blueprint.history, max(wanted, blueprint.history)
+    lacks_history, spec.history = wanted > spec.history, max(wanted, spec.history)
     for number, key in enumerate(header["keys"]):
-        room, state = states[number]
+        capacity, state = states[number]
         if lacks_history:
-            blank = blueprint.blank(room).books
+            blank = spec.blank(capacity).bookkeeping
             state = state.keeping(
                 history=blank.history, history_predictions=blank.history_predictions
             )
-        fleet.add(Stream(blueprint, key, number, room, Box(state)))
+        router.add(Stream(spec, key, number, capacity, Box(state)))
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats
 from windshift.core.jit import state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.learners.mixture.chances import softmax
 
 MEMBERS = 6
@@ -69,12 +69,12 @@ class Blend(NamedTuple):
             self.votes[RECENT, label] += 0.1 * ((label == y) + 1e-9 - self.votes[RECENT, label])
 
 
-def new_blend(room: Room) -> Blend:
+def new_blend(capacity: Capacity) -> Blend:
     return Blend(
         trust=np.array([1.5, 1, 1, 0.5, 0, 0], np.float32),
         doubt=np.eye(MEMBERS) / 2,
-        votes=np.zeros((MEMBERS, room.classes), np.float32),
+        votes=np.zeros((MEMBERS, capacity.classes), np.float32),
         slope=np.zeros(MEMBERS),
         gain=np.zeros(MEMBERS),
-        chances=np.zeros(room.classes, np.float32),
+        chances=np.zeros(capacity.classes, np.float32),
     )

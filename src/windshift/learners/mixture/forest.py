@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.window import Window, new_window
 from windshift.learners.mixture.splits import Splitter, new_splitter
 from windshift.learners.mixture.trees import TREES, Trees, most_nodes, new_trees
@@ -135,7 +135,7 @@ class Forest(NamedTuple):
             trees.totals[child, tree] = total + 1
             self.patience[child, tree] = patience - 0.3 * (total - squares / total)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return (
             0 <= self.scalars[0].turn < TREES
             and self.trees.walkable(self.window.x.shape[1])
@@ -143,14 +143,14 @@ class Forest(NamedTuple):
         )
 
 
-def new_forest(room: Room, seed: int) -> Forest:
-    window = new_window(room._replace(rows=1 << (room.rows - 1).bit_length()), WINDOW)
-    trees = new_trees(room)
+def new_forest(capacity: Capacity, seed: int) -> Forest:
+    window = new_window(capacity._replace(rows=1 << (capacity.rows - 1).bit_length()), WINDOW)
+    trees = new_trees(capacity)
     return Forest(
         scalars=scalars(due=8, turn=0, error=0.0),
         window=window,
         trees=trees,
-        splitter=new_splitter(room, seed),
+        splitter=new_splitter(capacity, seed),
         patience=np.zeros(trees.nodes.shape, np.float32),
         depth=np.zeros(trees.nodes.shape, np.int8),
         newest=np.full(trees.nodes.shape, -1, np.int64),

@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.learners.mixture.chances import softmax
 from windshift.learners.vectors import dot
 
@@ -58,11 +58,11 @@ class Linear(NamedTuple):
                 self.by_slot[label, slot] = 0
 
 
-def new_linear(room: Room, fading: float, lasting: float) -> Linear:
+def new_linear(capacity: Capacity, fading: float, lasting: float) -> Linear:
     return Linear(
         scalars=scalars(fading=fading, lasting=lasting),
-        bias=np.zeros(room.classes, np.float32),
-        by_feature=np.zeros((room.classes, room.features), np.float32),
-        by_slot=np.zeros((room.classes, room.slots), np.float32),
-        effort=np.zeros(room.classes),
+        bias=np.zeros(capacity.classes, np.float32),
+        by_feature=np.zeros((capacity.classes, capacity.features), np.float32),
+        by_slot=np.zeros((capacity.classes, capacity.slots), np.float32),
+        effort=np.zeros(capacity.classes),
     )

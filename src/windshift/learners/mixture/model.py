@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.learners.base import Learner
 from windshift.learners.mixture.blend import FOREST
 from windshift.learners.mixture.chances import likeliest
@@ -66,7 +66,7 @@ class MixtureModel(NamedTuple):
         self.forest.reset()
         self.panel.reset()
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         classes_fit = 1 <= self.scalars[0].classes <= len(self.panel.blend.chances)
         return classes_fit and self.veterans.trees.walkable(len(self.panel.values))
 
@@ -75,7 +75,7 @@ class MixtureModel(NamedTuple):
 class Mixture(Learner):
     """A forest, nearest neighbours, softmax regression and the recent labels, blended."""
 
-    def start(self, room: Room, seed: int) -> MixtureModel:
+    def start(self, capacity: Capacity, seed: int) -> MixtureModel:
         return MixtureModel(
             scalars=scalars(
                 classes=1,
@@ -86,7 +86,7 @@ class Mixture(Learner):
                 trials=1,
                 tolerance=0.01,
             ),
-            forest=new_forest(room, seed),
-            veterans=new_veterans(room),
-            panel=new_panel(room),
+            forest=new_forest(capacity, seed),
+            veterans=new_veterans(capacity),
+            panel=new_panel(capacity),
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.window import Window
 
 MEMORY = 512  # a power of two
@@ -93,7 +93,7 @@ class Neighbours(NamedTuple):
             most = max(most, highest)
             self.weights[best] = int(HEAVIEST * (highest + 3) / (most + 3) + 0.5)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return np.array_equal(self.countdown, _countdown())
 
 
@@ -101,12 +101,12 @@ def _countdown() -> Ints:
     return np.arange(2 * MEMORY, dtype=np.int32)[::-1] % MEMORY
 
 
-def new_neighbours(room: Room) -> Neighbours:
+def new_neighbours(capacity: Capacity) -> Neighbours:
     return Neighbours(
-        codes=np.zeros((room.features, MEMORY), np.int16),
-        weights=np.zeros(room.features, np.int16),
+        codes=np.zeros((capacity.features, MEMORY), np.int16),
+        weights=np.zeros(capacity.features, np.int16),
         countdown=_countdown(),
-        query=np.zeros(room.features, np.int16),
+        query=np.zeros(capacity.features, np.int16),
         distances=np.zeros(MEMORY, np.int16),
         nearest=np.zeros(LANES, np.int32),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.window import Window, new_window
 from windshift.learners.mixture.blend import NEIGHBOURS, QUICK, STEADY, Blend, new_blend
 from windshift.learners.mixture.linear import Linear, new_linear
@@ -77,21 +77,21 @@ class Panel(NamedTuple):
         self.steady.reset()
         self.quick.reset()
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         slots = self.slots[: self.scalars[0].slots]
         labels_fit = within(self.window.y, 0, len(self.blend.chances))
         return labels_fit and within(slots, 0, self.steady.by_slot.shape[1])
 
 
-def new_panel(room: Room) -> Panel:
+def new_panel(capacity: Capacity) -> Panel:
     return Panel(
         scalars=scalars(due=0, slots=0),
-        window=new_window(room._replace(rows=MEMORY), MEMORY),
-        scales=new_scales(room),
-        neighbours=new_neighbours(room),
-        steady=new_linear(room, fading=1.4, lasting=0.015),
-        quick=new_linear(room, fading=0.0, lasting=2.0),
-        blend=new_blend(room),
-        values=np.zeros(room.features, np.float32),
-        slots=np.zeros(room.features, np.uint32),
+        window=new_window(capacity._replace(rows=MEMORY), MEMORY),
+        scales=new_scales(capacity),
+        neighbours=new_neighbours(capacity),
+        steady=new_linear(capacity, fading=1.4, lasting=0.015),
+        quick=new_linear(capacity, fading=0.0, lasting=2.0),
+        blend=new_blend(capacity),
+        values=np.zeros(capacity.features, np.float32),
+        slots=np.zeros(capacity.features, np.uint32),
     )

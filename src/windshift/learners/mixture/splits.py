@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, within
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.random import below, generator, uniform
 from windshift.core.window import Window
 
@@ -111,7 +111,7 @@ class Splitter(NamedTuple):
         size_in = _count(inside)
         return squares_in / max(size_in, 1) + squares_out / max(size - size_in, 1)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.favourites, 0, max(len(self.merit), 1))
 
 
@@ -126,12 +126,12 @@ def _count(subset: int) -> int:
     return int(np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56)))
 
 
-def new_splitter(room: Room, seed: int) -> Splitter:
+def new_splitter(capacity: Capacity, seed: int) -> Splitter:
     return Splitter(
         rng=generator(seed),
-        merit=np.zeros(room.features),
-        favourites=np.arange(FAVOURITES) * room.features // FAVOURITES,
+        merit=np.zeros(capacity.features),
+        favourites=np.arange(FAVOURITES) * capacity.features // FAVOURITES,
         sample=np.zeros(SAMPLE, np.uint32),
-        members=np.zeros(room.classes, np.int64),
-        present=np.zeros(room.classes, np.int64),
+        members=np.zeros(capacity.classes, np.int64),
+        present=np.zeros(capacity.classes, np.int64),
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, within
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 
 TREES = 8
 NODES = 1024  # of each tree
@@ -83,14 +83,14 @@ def most_nodes(rows: int) -> int:
     return min(NODES, 128 + rows // 4)
 
 
-def new_trees(room: Room) -> Trees:
-    shape = most_nodes(room.rows), TREES
+def new_trees(capacity: Capacity) -> Trees:
+    shape = most_nodes(capacity.rows), TREES
     nodes = np.zeros(shape, (np.record, _NODE))
     nodes["low"][0] = 1
     return Trees(
         sizes=np.ones(TREES, np.int64),
         nodes=nodes,
-        counts=np.zeros((*shape, room.classes), np.float32),
+        counts=np.zeros((*shape, capacity.classes), np.float32),
         totals=np.zeros(shape, np.float32),
         reached=np.zeros(TREES, np.uint32),
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.learners.mixture.chances import likeliest
 from windshift.learners.mixture.trees import Trees, new_trees
 
@@ -65,11 +65,11 @@ class Veterans(NamedTuple):
         s.left = s.left - 1 if s.say > LEAST_SAY else 0
 
 
-def new_veterans(room: Room) -> Veterans:
+def new_veterans(capacity: Capacity) -> Veterans:
     return Veterans(
         scalars=scalars(experience=0, left=0, say=0.0, first_say=0.8),
-        trees=new_trees(room),
-        table=np.zeros((room.classes, room.classes), np.float32),
-        old=np.zeros(room.classes, np.float32),
-        new=np.zeros(room.classes, np.float32),
+        trees=new_trees(capacity),
+        table=np.zeros((capacity.classes, capacity.classes), np.float32),
+        old=np.zeros(capacity.classes, np.float32),
+        new=np.zeros(capacity.classes, np.float32),
     )

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Protocol
 
 from windshift.core.arrays import Floats, Scalars, scalars
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.events import Finding
 from windshift.learners.base import Learner, Model
 
@@ -37,7 +37,7 @@ class Watcher(Protocol):
         """Called for every label, with its row. The stream's model learns it before `react`."""
 
 
-class Scene(Protocol):
+class StreamView(Protocol):
     """One key's stream, stopped at the step where its watcher asked for `react`."""
 
     @property
@@ -65,7 +65,7 @@ class Scene(Protocol):
         It needs `Method.relearns`, and leaves a deployed model alone.
         """
 
-    def relearn_outside(self, since: int) -> None:
+    def relearn_user_model(self, since: int) -> None:
         """`relearn` for a user's Python model alone, which has no spare."""
 
     def replace(self, model: Model, watcher: Watcher) -> None:
@@ -84,7 +84,9 @@ class Method(ABC):
     learner: ClassVar[Learner | None] = None  # set where the method dictates the stream's model
 
     @abstractmethod
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> Watcher:
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> Watcher:
         """A fresh watcher.
 
         `learner` makes the stream's model; it is None where predictions come from a log or from
@@ -93,5 +95,5 @@ class Method(ABC):
         """
 
     @abstractmethod
-    def react(self, scene: Scene) -> list[Finding]:
+    def react(self, stream: StreamView) -> list[Finding]:
         """Adapt, clear the watcher's request, and say what was found, which may be nothing."""

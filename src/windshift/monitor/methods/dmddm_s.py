@@ -10,7 +10,7 @@ import numpy as np
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.random import generator
 from windshift.core.window import Window, new_window
 from windshift.detectors.base import DRIFT
@@ -23,7 +23,7 @@ from windshift.learners.base import Learner, Model
 from windshift.learners.hoeffding_tree import HoeffdingTree
 from windshift.learners.kprototypes import k_prototypes, label_by_cluster
 from windshift.learners.perceptron import Perceptron, PerceptronModel
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 
 
@@ -64,7 +64,7 @@ class PairWatcher(NamedTuple):
                 break
         return False
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return within(self.labelled.y, 0, len(self.perceptron.bias))
 
 
@@ -89,24 +89,26 @@ class DMDDMS(OnDetector):
         super().__post_init__()
         require(self.k_prototypes or not self.clusters, "clusters applies only with k_prototypes")
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> PairWatcher:
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> PairWatcher:
         return PairWatcher(
             scalars(predicted_row=-1),
-            Perceptron().start(room, seed),
+            Perceptron().start(capacity, seed),
             self.detector.start(),
             new_disagreement(),
-            new_window(room, self.labelled_window),
-            new_window(room, self.unlabelled_window + 1),
+            new_window(capacity, self.labelled_window),
+            new_window(capacity, self.unlabelled_window + 1),
             generator(seed),
         )
 
-    def react(self, scene: Scene) -> list[Finding]:
-        watcher = scene.watcher
-        rows, labels = self._lesson(watcher, scene.layout)
-        _retrainer(scene)(self.restart, rows, labels)
+    def react(self, stream: StreamView) -> list[Finding]:
+        watcher = stream.watcher
+        rows, labels = self._training_rows(watcher, stream.layout)
+        _retrainer(stream)(self.restart, rows, labels)
         watcher.scalars["predicted_row"] = -1
         watcher.waiting.clear()
-        watcher.waiting.push(scene.x, -1, scene.now.row)
+        watcher.waiting.push(stream.x, -1, stream.now.row)
 
         found = watcher.disagreement.verdict()
         finding = Finding(
@@ -122,7 +124,7 @@ class DMDDMS(OnDetector):
         )
         return [finding]
 
-    def _lesson(self, watcher: PairWatcher, layout: Layout) -> tuple[Floats, Ints]:
+    def _training_rows(self, watcher: PairWatcher, layout: Layout) -> tuple[Floats, Ints]:
         """The rows to retrain on, oldest first, with their labels; -1 where none was found."""
         labelled, waiting = watcher.labelled, watcher.waiting
         known, unknown = labelled.order(), waiting.order()[:-1]
@@ -145,16 +147,19 @@ class Pair(NamedTuple):
     layout: Layout
 
 
-_RETRAINERS: WeakKeyDictionary[Scene, tuple[Pair, Callable[..., None]]] = WeakKeyDictionary()
+_RETRAINERS: WeakKeyDictionary[StreamView, tuple[Pair, Callable[..., None]]] = WeakKeyDictionary()
 
 
-def _retrainer(scene: Scene) -> Callable[..., None]:
+def _retrainer(stream: StreamView) -> Callable[..., None]:
     """`_retrain`, bound to a stream until its state grows: boxing costs more than the training."""
-    pair, known = Pair(scene.model, scene.watcher.perceptron, scene.layout), _RETRAINERS.get(scene)
+    pair, known = (
+        Pair(stream.model, stream.watcher.perceptron, stream.layout),
+        _RETRAINERS.get(stream),
+    )
     if known is None or any(new is not old for new, old in zip(pair, known[0], strict=True)):
         box = Box(pair)
         kernel = bind(_retrain, box, True, np.empty((0, 0)), np.empty(0, np.int32))
-        known = _RETRAINERS[scene] = pair, partial(kernel, box)
+        known = _RETRAINERS[stream] = pair, partial(kernel, box)
     return known[1]
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from windshift.core.arrays import Floats, Ints, Scalars, mapped, scalars
 from windshift.core.box import Box
 from windshift.core.jit import entry, state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.detectors.adwin import ADWIN
 from windshift.detectors.base import DRIFT, STABLE, WARNING, Detector
 from windshift.errors import require
 from windshift.events import Finding
 from windshift.learners.base import Learner, Model, no_model
-from windshift.monitor.methods.base import Method, Scene
+from windshift.monitor.methods.base import Method, StreamView
 
 _REMEMBERED = 1024  # outcomes searched for the onset; a power of two
 _ASK_PYTHON = 3
@@ -65,7 +65,7 @@ class ErrorWatcher(NamedTuple):
         self.spare.learn(layout, x, y)
         return status == DRIFT
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.scalars[0].outcomes >= 0
 
 
@@ -83,18 +83,20 @@ class OnErrors(Method):
 
     needs_labels: ClassVar[bool] = True
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> ErrorWatcher:
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> ErrorWatcher:
         compiled = isinstance(self.detector, Detector)
         return ErrorWatcher(
             scalars=scalars(outcomes=0, spare_is_old=True, spare_warned=False),
             detector=self.detector.start() if compiled else PythonRelay(np.zeros(0, np.int64)),
-            spare=learner.start(room, seed) if learner else no_model(),
+            spare=learner.start(capacity, seed) if learner else no_model(),
             outcomes=np.zeros(_REMEMBERED, np.int64),
         )
 
-    def react(self, scene: Scene) -> list[Finding]:
-        watcher = scene.watcher
-        if isinstance(watcher.detector, PythonRelay) and not self._python_detector_alarms(scene):
+    def react(self, stream: StreamView) -> list[Finding]:
+        watcher = stream.watcher
+        if isinstance(watcher.detector, PythonRelay) and not self._python_detector_alarms(stream):
             return []
         s = watcher.scalars[0]
         recent = watcher.outcomes[
@@ -108,10 +110,10 @@ class OnErrors(Method):
         onset, after = int(recent[first] // 2), float(errors[first:].mean())
         before = float(errors[:first].mean()) if first else None
         better = two_sided and before is not None and after < before
-        if better and not scene.deployed:
+        if better and not stream.deployed:
             return []  # the model has only learned
-        scene.replace(watcher.spare, watcher._replace(spare=scene.model))
-        scene.relearn_outside(onset)
+        stream.replace(watcher.spare, watcher._replace(spare=stream.model))
+        stream.relearn_user_model(onset)
         if before is None or (after > before) == better or after == before:
             change = f"set off the detector, at {after:.0%}"
         else:
@@ -127,18 +129,18 @@ class OnErrors(Method):
         )
         return [finding]
 
-    def _python_detector_alarms(self, scene: Scene) -> bool:
-        if scene.key not in self.copies:
-            mine = scene.key is None
-            self.copies[scene.key] = self.detector if mine else copy.deepcopy(self.detector)
-        detector, now = self.copies[scene.key], scene.now
+    def _python_detector_alarms(self, stream: StreamView) -> bool:
+        if stream.key not in self.copies:
+            mine = stream.key is None
+            self.copies[stream.key] = self.detector if mine else copy.deepcopy(self.detector)
+        detector, now = self.copies[stream.key], stream.now
         status = detector.update(int(now.prediction != now.label))
         if status is None and hasattr(detector, "drift_detected"):  # river's way of answering
             status = DRIFT if detector.drift_detected else getattr(detector, "warning_detected", 0)
         require(status in (0, 1, 2), f"a detector's update must give 0, 1 or 2, not {status!r}")
         if status == STABLE:
-            return scene.watcher.follow(STABLE, scene.layout, scene.x, now.label)
-        return _follow(Box(scene.watcher), int(status), Box(scene.layout), scene.x, now.label)
+            return stream.watcher.follow(STABLE, stream.layout, stream.x, now.label)
+        return _follow(Box(stream.watcher), int(status), Box(stream.layout), stream.x, now.label)
 
 
 def _likeliest_change(errors: Ints, two_sided: bool) -> int:

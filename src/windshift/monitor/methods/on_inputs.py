@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.core.window import Window, new_window
 from windshift.detectors import D3, NNDVI, STUDD, DetectA
 from windshift.detectors.base import DRIFT
@@ -14,7 +14,7 @@ from windshift.detectors.rows import Verdict
 from windshift.detectors.studd import Mimic
 from windshift.events import Finding
 from windshift.learners.base import Learner
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 from windshift.monitor.methods.shifts import largest_shifts
 
@@ -43,17 +43,17 @@ def new_refit() -> Refit:
 class OnInputs(OnDetector):
     relearns = True
 
-    def react(self, scene: Scene) -> list[Finding]:
-        refit = scene.watcher.refit.scalars[0]
+    def react(self, stream: StreamView) -> list[Finding]:
+        refit = stream.watcher.refit.scalars[0]
         if refit["due"]:
-            scene.relearn(int(refit.since))
+            stream.relearn(int(refit.since))
             refit.due = refit.wanted = False
             return []
-        found = self.detector.decide(scene.watcher.test, scene.layout)
+        found = self.detector.decide(stream.watcher.test, stream.layout)
         if found is None:
             return []
         refit.wanted, refit.since, refit.labels = True, found.onset, 0
-        shifts = largest_shifts(scene, *self.samples(scene, found))
+        shifts = largest_shifts(stream, *self.samples(stream, found))
         features = [shift.name for shift in shifts]
         finding = Finding(
             kind="input",
@@ -69,7 +69,7 @@ class OnInputs(OnDetector):
         )
         return [finding]
 
-    def samples(self, scene: Scene, found: Verdict) -> tuple[Floats, ...]:
+    def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
         """Rows from before the drift, and from after."""
         return found.samples
 
@@ -88,8 +88,10 @@ class BatchWatcher(NamedTuple):
 
 
 class OnBatches(OnInputs):
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> BatchWatcher:
-        return BatchWatcher(self.detector.start(room, seed), new_refit())
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> BatchWatcher:
+        return BatchWatcher(self.detector.start(capacity, seed), new_refit())
 
 
 @built_on(NNDVI)
@@ -112,7 +114,7 @@ class TeacherWatcher(NamedTuple):
     scalars: Scalars
     test: Mimic
     refit: Refit
-    lessons: Window  # the student's last lessons
+    trained: Window  # the rows that the student last learned
     latest: Window
 
     def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -124,7 +126,7 @@ class TeacherWatcher(NamedTuple):
             now.wants_label = s.teacher_learns
         if s.teacher_learns or now.prediction < 0:
             return s.teacher_learns and now.row == s.deadline  # to warn that there is no teacher
-        (self.lessons if mimic.lessons < mimic.window else self.latest).push(x, -1, now.row)
+        (self.trained if mimic.trained < mimic.window else self.latest).push(x, -1, now.row)
         return self.test.step(layout, x, now.row, -1, now.prediction) == DRIFT
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -139,28 +141,30 @@ class STUDDMethod(OnInputs):
     the start or the last drift.
     """
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> Any:
+    def start(self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool) -> Any:
         deadline = PATIENCE * self.detector.window
         return TeacherWatcher(
             scalars(deployed=deployed, teacher_learns=not deployed, deadline=deadline),
-            self.detector.start(room, seed),
+            self.detector.start(capacity, seed),
             new_refit(),
-            new_window(room, SAMPLE),
-            new_window(room, SAMPLE),
+            new_window(capacity, SAMPLE),
+            new_window(capacity, SAMPLE),
         )
 
-    def react(self, scene: Scene) -> list[Finding]:
-        s = scene.watcher.scalars[0]
-        if s.teacher_learns and not scene.watcher.refit.scalars[0].due:
+    def react(self, stream: StreamView) -> list[Finding]:
+        s = stream.watcher.scalars[0]
+        if s.teacher_learns and not stream.watcher.refit.scalars[0].due:
             warnings.warn("studd is not watching yet: it needs labels or predictions", stacklevel=1)
             return []
-        findings = super().react(scene)
+        findings = super().react(stream)
         if findings:
             s.teacher_learns = not s.deployed
-            s.deadline = scene.now.row + PATIENCE * self.detector.window
-            scene.watcher.refit.scalars[0].since = scene.now.row  # no earlier label was asked for
-            scene.watcher.latest.clear()
+            s.deadline = stream.now.row + PATIENCE * self.detector.window
+            stream.watcher.refit.scalars[0].since = stream.now.row  # no earlier label was asked for
+            stream.watcher.latest.clear()
         return findings
 
-    def samples(self, scene: Scene, found: Verdict) -> tuple[Floats, ...]:
-        return tuple(each.x[each.order()] for each in (scene.watcher.lessons, scene.watcher.latest))
+    def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
+        return tuple(
+            each.x[each.order()] for each in (stream.watcher.trained, stream.watcher.latest)
+        )

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from windshift.core.arrays import Floats
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.detectors import HLFR, LFR
 from windshift.detectors.base import DRIFT
 from windshift.detectors.rows import RowState, Verdict
 from windshift.events import Finding
 from windshift.learners.base import Learner
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 
 
@@ -32,17 +32,19 @@ class OnRates(OnDetector):
     needs_labels = True
     relearns = True
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> RateWatcher:
-        return RateWatcher(self.detector.start(room, seed))
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> RateWatcher:
+        return RateWatcher(self.detector.start(capacity, seed))
 
-    def react(self, scene: Scene) -> list[Finding]:
-        found = self.detector.decide(scene.watcher.test, scene.layout)
+    def react(self, stream: StreamView) -> list[Finding]:
+        found = self.detector.decide(stream.watcher.test, stream.layout)
         if found is None:
             return []
-        measure, better = self.describe(scene, found)
-        if better and not scene.deployed:
+        measure, better = self.describe(stream, found)
+        if better and not stream.deployed:
             return []  # a learner that improves is no event
-        scene.relearn(found.onset)
+        stream.relearn(found.onset)
         finding = Finding(
             kind="concept",
             onset=found.onset,
@@ -56,7 +58,7 @@ class OnRates(OnDetector):
         return [finding]
 
     @abstractmethod
-    def describe(self, scene: Scene, found: Verdict) -> tuple[str, bool]:
+    def describe(self, stream: StreamView, found: Verdict) -> tuple[str, bool]:
         """What changed, and whether for the better."""
 
 
@@ -64,13 +66,13 @@ class OnRates(OnDetector):
 class LFRMethod(OnRates):
     needs_features = False
 
-    def describe(self, scene: Scene, found: Verdict) -> tuple[str, bool]:
-        name = scene.class_name(scene.watcher.test.scalars[0].code)
+    def describe(self, stream: StreamView, found: Verdict) -> tuple[str, bool]:
+        name = stream.class_name(stream.watcher.test.scalars[0].code)
         return f"{found.measure} of class {name}", found.after > found.before
 
 
 @built_on(HLFR)
 class HLFRMethod(OnRates):
-    def describe(self, scene: Scene, found: Verdict) -> tuple[str, bool]:
+    def describe(self, stream: StreamView, found: Verdict) -> tuple[str, bool]:
         # Layer II has shown a new concept, which a learner may already have caught up with.
-        return found.measure, scene.deployed and found.after < found.before
+        return found.measure, stream.deployed and found.after < found.before

@@ -4,15 +4,15 @@ import numpy as np
 
 from windshift.core.arrays import Floats
 from windshift.events import Shift
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 
 QUANTILES, MOST = 5, 5
 NOTABLE = 3.0  # standard deviations
 
 
-def largest_shifts(scene: Scene, before: Floats, after: Floats) -> list[Shift]:
+def largest_shifts(stream: StreamView, before: Floats, after: Floats) -> list[Shift]:
     """The feature with the highest χ² for its number of bins, then any others that stand out."""
-    rows, layout = np.concatenate([before, after]), scene.layout
+    rows, layout = np.concatenate([before, after]), stream.layout
     features, missing = np.arange(rows.shape[1]), np.isnan(rows)
     places = np.arange(1, QUANTILES)[:, None] * ((~missing).sum(axis=0) - 1) // QUANTILES
     edges = np.sort(rows, axis=0)[places, features]
@@ -39,16 +39,16 @@ def largest_shifts(scene: Scene, before: Floats, after: Floats) -> list[Shift]:
     for place, feature in enumerate(np.argsort(-scores, kind="stable")[:MOST]):
         if place == 0 or scores[feature] > NOTABLE:
             used = np.flatnonzero(pooled[feature])
-            names = [_bin_name(scene, feature, rows[bins[:, feature] == each]) for each in used]
+            names = [_bin_name(stream, feature, rows[bins[:, feature] == each]) for each in used]
             shares = old[feature, used].tolist(), new[feature, used].tolist()
-            shifts.append(Shift(scene.feature_name(feature), names, *shares))
+            shifts.append(Shift(stream.feature_name(feature), names, *shares))
     return shifts
 
 
-def _bin_name(scene: Scene, feature: int, members: Floats) -> str:
+def _bin_name(stream: StreamView, feature: int, members: Floats) -> str:
     low, high = members[:, feature].min(), members[:, feature].max()
     if np.isnan(low):
         return "missing"
-    if scene.layout.categories[feature]:
-        return scene.category_name(int(low))
+    if stream.layout.categories[feature]:
+        return stream.category_name(int(low))
     return f"{low:.6g}" if low == high else f"{low:.6g} to {high:.6g}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import inlined, state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.monitor.methods.auto.dependence import (
     ALL,
     ErrorDependence,
@@ -150,7 +150,7 @@ class ErrorEvidence(NamedTuple):
         evidence = (self.spell[now.label, LABELS] - 1) * late / inflation
         return evidence > math.log(s.threshold)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         s, classes = self.scalars[0], len(self.spell)
         labels_fit = within(self.outcomes.label, 0, classes)
         return labels_fit and s.side in (WORSE, BETTER) and -1 <= s.newcomer < classes
@@ -163,7 +163,7 @@ def _ratio(guess: int, p: float, hit: bool) -> float:
     return min((odds if hit else p) / (p * (odds + 1.0 - p)), MOST_SURPRISE)
 
 
-def new_errors(room: Room, threshold: float, deployed: bool) -> ErrorEvidence:
+def new_errors(capacity: Capacity, threshold: float, deployed: bool) -> ErrorEvidence:
     return ErrorEvidence(
         scalars=scalars(
             threshold=float(threshold),
@@ -188,14 +188,14 @@ def new_errors(room: Room, threshold: float, deployed: bool) -> ErrorEvidence:
             last_row=-1,
         ),
         weights=np.array(DEPLOYED if deployed else LEARNING),
-        statistics=np.zeros((room.classes + 1, 2, GUESSES)),
-        baseline=np.zeros((room.classes, BANDS + 1, 2)),
-        healthy=np.zeros((room.classes, BANDS + 1, 2)),
-        spell=np.zeros((room.classes, 2), np.int64),
-        spent=np.zeros(room.classes),
-        first_row=np.full(room.classes, np.iinfo(np.int64).max),
-        predicted=np.zeros(room.classes, np.bool_),
-        probation=new_probation(room.classes),
-        dependence=new_dependence(room.classes),
-        outcomes=new_outcomes(room),
+        statistics=np.zeros((capacity.classes + 1, 2, GUESSES)),
+        baseline=np.zeros((capacity.classes, BANDS + 1, 2)),
+        healthy=np.zeros((capacity.classes, BANDS + 1, 2)),
+        spell=np.zeros((capacity.classes, 2), np.int64),
+        spent=np.zeros(capacity.classes),
+        first_row=np.full(capacity.classes, np.iinfo(np.int64).max),
+        predicted=np.zeros(capacity.classes, np.bool_),
+        probation=new_probation(capacity.classes),
+        dependence=new_dependence(capacity.classes),
+        outcomes=new_outcomes(capacity),
     )

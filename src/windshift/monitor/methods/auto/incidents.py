@@ -17,7 +17,7 @@ from windshift.monitor.methods.auto.errors import (
     ErrorEvidence,
 )
 from windshift.monitor.methods.auto.outcomes import Outcomes
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 
 ODDS = 1.25 * 1.5 ** np.arange(20)  # the odds ratios tried in the search for the onset
 LEAST_EVIDENCE = 2.0  # log-likelihood ratio; a statistic can also creep up on no evidence at all
@@ -50,13 +50,13 @@ class Change(NamedTuple):
 
 
 def settle(
-    errors: ErrorEvidence, scene: Scene, shifted_at: int
+    errors: ErrorEvidence, stream: StreamView, shifted_at: int
 ) -> tuple[int | None, Finding | None]:
     """Answer an alarm, where the inputs or the class shares last moved at row `shifted_at`.
 
     Returns the onset, unless the alarm proves empty, and a finding, unless the incident is known.
     """
-    s, row = errors.scalars[0], int(scene.now.row)
+    s, row = errors.scalars[0], int(stream.now.row)
     change = _locate(errors, row)
     newcomer, s.newcomer = s.newcomer >= 0, -1
     errors.statistics.fill(0.0)
@@ -76,7 +76,7 @@ def settle(
     came_and_went = s.side != s.last_side or not s.deployed
     errors.dependence.restart(row, came_and_went and s.last_alarm >= max(row - BURST, 0))
     _rebaseline(errors, change, row)
-    return change.onset, None if known else _describe(change, s.side, newcomer, scene)
+    return change.onset, None if known else _describe(change, s.side, newcomer, stream)
 
 
 def loosen(errors: ErrorEvidence) -> None:
@@ -185,7 +185,7 @@ def _rebaseline(errors: ErrorEvidence, change: Change, row: int) -> None:
     errors.first_row[change.after[:, LABELS] > 0] = 0  # they are newcomers no longer
 
 
-def _describe(change: Change, side: int, newcomer: bool, scene: Scene) -> Finding:
+def _describe(change: Change, side: int, newcomer: bool, stream: StreamView) -> Finding:
     since = f"since about row {change.onset:,}"
     worse = side == WORSE
     if change.culprit is None or newcomer:
@@ -195,10 +195,10 @@ def _describe(change: Change, side: int, newcomer: bool, scene: Scene) -> Findin
         after = _tempered_rate(counts, before)
         summary = f"The error rate {moved(before, after)} {since}"
         if change.culprit is not None:
-            name = scene.class_name(change.culprit)
+            name = stream.class_name(change.culprit)
             summary += f", when the class '{name}' appeared, which the model never predicts"
     else:
-        name = scene.class_name(change.culprit)
+        name = stream.class_name(change.culprit)
         measure = f"recall of '{name}'"
         counts, before = change.after[change.culprit], 1 - _rate(change.before[change.culprit])
         after = 1 - _tempered_rate(counts, 1 - before)
@@ -213,7 +213,7 @@ def _describe(change: Change, side: int, newcomer: bool, scene: Scene) -> Findin
         before=before,
         after=after,
         direction="worse" if worse else "better",
-        shifts=[_errors_by_class(change, scene)],
+        shifts=[_errors_by_class(change, stream)],
     )
 
 
@@ -246,13 +246,13 @@ def moved(before: float, after: float) -> str:
     return f"{'rose' if after > before else 'fell'} from {before:.{digits}%} to {after:.{digits}%}"
 
 
-def _errors_by_class(change: Change, scene: Scene) -> Shift:
+def _errors_by_class(change: Change, stream: StreamView) -> Shift:
     """The errors on each class as a share of all labels, for the classes that moved most."""
     before, after = (
         counts[:, ERRORS] / max(counts[:, LABELS].sum(), 1)
         for counts in (change.before, change.after)
     )
-    classes = scene.layout.seen[0].classes
+    classes = stream.layout.seen[0].classes
     shown = np.argsort(-np.abs(after - before)[:classes], kind="stable")[:SHOWN_CLASSES]
-    names = [scene.class_name(int(code)) for code in shown]
+    names = [stream.class_name(int(code)) for code in shown]
     return Shift("errors by true class", names, before[shown].tolist(), after[shown].tolist())

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import ClassVar
 
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.events import Finding
 from windshift.learners.base import Learner
@@ -12,7 +12,7 @@ from windshift.monitor.methods.auto.incidents import loosen, moved, settle
 from windshift.monitor.methods.auto.inputs import explain_inputs, restart_outputs
 from windshift.monitor.methods.auto.pair import has_risen
 from windshift.monitor.methods.auto.watcher import AutoWatcher, new_watcher
-from windshift.monitor.methods.base import Method, Scene
+from windshift.monitor.methods.base import Method, StreamView
 
 AFTERSHOCK = 1000  # rows
 
@@ -37,36 +37,40 @@ class Auto(Method):
             f"label_budget must be above 0 and at most 1, not {budget!r}",
         )
 
-    def start(self, room: Room, seed: int, learner: Learner | None, deployed: bool) -> AutoWatcher:
-        return new_watcher(room, seed, float(self.false_alarm_every), self.label_budget, deployed)
+    def start(
+        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
+    ) -> AutoWatcher:
+        return new_watcher(
+            capacity, seed, float(self.false_alarm_every), self.label_budget, deployed
+        )
 
-    def react(self, scene: Scene) -> list[Finding]:
-        watcher: AutoWatcher = scene.watcher
+    def react(self, stream: StreamView) -> list[Finding]:
+        watcher: AutoWatcher = stream.watcher
         s = watcher.scalars[0]
         concept = onset = None
         if s.errors_alarm:
             s.errors_alarm = False
-            onset, concept = settle(watcher.errors, scene, int(s.shifted_at))
+            onset, concept = settle(watcher.errors, stream, int(s.shifted_at))
             if onset is None:
                 return []
             watcher.budget.start_lesson()
             if not watcher.errors.scalars[0].deployed:
                 watcher.pair.retrain()
-                scene.relearn(onset)
-        shift = _explain_shift(watcher, scene) if s.waiting_since >= 0 else None
+                stream.relearn(onset)
+        shift = _explain_shift(watcher, stream) if s.waiting_since >= 0 else None
         if onset is not None:
             restart_outputs(watcher.inputs)
             restart_outputs(watcher.shares.labels)
         if concept:
             return [_joined(concept, shift) if shift else concept]
-        return [shift] if shift and not _follows_concept(watcher, shift, scene) else []
+        return [shift] if shift and not _follows_concept(watcher, shift, stream) else []
 
 
-def _explain_shift(watcher: AutoWatcher, scene: Scene) -> Finding | None:
+def _explain_shift(watcher: AutoWatcher, stream: StreamView) -> Finding | None:
     """Answer the waiting alarms from the inputs and the class shares."""
-    s, row = watcher.scalars[0], int(scene.now.row)
-    of_inputs = explain_inputs(watcher.inputs, scene) if s.inputs_alarm else None
-    of_shares = watcher.shares.explain(scene) if s.shares_alarm else None
+    s, row = watcher.scalars[0], int(stream.now.row)
+    of_inputs = explain_inputs(watcher.inputs, stream) if s.inputs_alarm else None
+    of_shares = watcher.shares.explain(stream) if s.shares_alarm else None
     found = _joined(of_shares, of_inputs) if of_shares and of_inputs else of_shares or of_inputs
     kinds = s.inputs_alarm + 2 * int(s.shares_alarm)
     if found and kinds != s.shifted_kinds and _began_by(found, s.shifted_at, row):
@@ -84,11 +88,11 @@ def _explain_shift(watcher: AutoWatcher, scene: Scene) -> Finding | None:
     return replace(found, disagreement_rose=False, summary=_and(found.summary, verdict))
 
 
-def _follows_concept(watcher: AutoWatcher, shift: Finding, scene: Scene) -> bool:
+def _follows_concept(watcher: AutoWatcher, shift: Finding, stream: StreamView) -> bool:
     alarm = watcher.errors.scalars[0].last_alarm
     if alarm >= 0 and not shift.features:  # new labels or outputs are what a concept drift brings
         alarm += AFTERSHOCK
-    return _began_by(shift, alarm, int(scene.now.row))
+    return _began_by(shift, alarm, int(stream.now.row))
 
 
 def _began_by(found: Finding, alarm: int, row: int) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Ints
 from windshift.core.jit import state
-from windshift.core.layout import Room
+from windshift.core.layout import Capacity
 
 CAPACITY = 1024
 LONGEST_RUN = 255
@@ -49,12 +49,12 @@ class OutcomeRing(NamedTuple):
         label, right = (each[places[order]].astype(np.int64) for each in (self.label, self.right))
         return Outcomes(rows[order], label, np.maximum(right, 1), (right == 0).astype(np.int64))
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return self.pushed[0] >= 0
 
 
-def new_outcomes(room: Room) -> OutcomeRing:
-    size = min(CAPACITY, 1 << (room.rows - 1).bit_length())  # a power of two, to wrap by a mask
+def new_outcomes(capacity: Capacity) -> OutcomeRing:
+    size = min(CAPACITY, 1 << (capacity.rows - 1).bit_length())  # a power of two, to wrap by a mask
     return OutcomeRing(
         pushed=np.zeros(1, np.int64),
         row=np.zeros(size, np.uint32),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.learners.base import Model
 from windshift.learners.perceptron import Perceptron
 
@@ -63,6 +63,6 @@ def has_risen(usual: float, recent: float) -> bool:
     return rise > CLEAR_RISE * 0.5 * math.sqrt((1 - FAST) / (1 + FAST))
 
 
-def new_pair(room: Room, seed: int) -> ClassifierPair:
+def new_pair(capacity: Capacity, seed: int) -> ClassifierPair:
     counts = scalars(rows=0, apprentice_until=APPRENTICESHIP, fast=0.0, slow=0.0)
-    return ClassifierPair(counts, Perceptron().start(room, seed))
+    return ClassifierPair(counts, Perceptron().start(capacity, seed))

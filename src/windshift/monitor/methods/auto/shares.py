@@ -8,11 +8,11 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room, new_layout
+from windshift.core.layout import Capacity, Layout, new_layout
 from windshift.events import Finding
 from windshift.monitor.methods.auto.incidents import moved
 from windshift.monitor.methods.auto.inputs import Inputs, explain_inputs, new_inputs
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 
 SPACING_MEMORY = 128.0  # labels
 
@@ -38,9 +38,9 @@ class ClassShares(NamedTuple):
         self.labels.show_outputs(now.label, math.nan)
         return self.labels.see(self.no_features, x, s.labels)
 
-    def explain(self, scene: Scene) -> Finding | None:
+    def explain(self, stream: StreamView) -> Finding | None:
         """For Python callers only."""
-        s, found = self.scalars[0], explain_inputs(self.labels, scene)
+        s, found = self.scalars[0], explain_inputs(self.labels, stream)
         if found is None:
             return None
         onset = max(int(s.last_row - round((s.labels - found.onset) * s.spacing)), 0)
@@ -56,6 +56,6 @@ class ClassShares(NamedTuple):
 def new_shares(false_alarm_every: float, watched: bool) -> ClassShares:
     return ClassShares(
         scalars=scalars(labels=0, last_row=-1, spacing=1.0),
-        labels=new_inputs(Room(features=0), false_alarm_every, outputs=watched),
-        no_features=new_layout(Room(features=0)),
+        labels=new_inputs(Capacity(features=0), false_alarm_every, outputs=watched),
+        no_features=new_layout(Capacity(features=0)),
     )

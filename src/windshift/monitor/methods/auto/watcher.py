@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.monitor.methods.auto.budget import LabelBudget, new_budget
 from windshift.monitor.methods.auto.errors import ErrorEvidence, new_errors
 from windshift.monitor.methods.auto.inputs import Inputs, new_inputs
@@ -83,9 +83,9 @@ class AutoWatcher(NamedTuple):
 
 
 def new_watcher(
-    room: Room, seed: int, every: float, label_budget: float | None, deployed: bool
+    capacity: Capacity, seed: int, every: float, label_budget: float | None, deployed: bool
 ) -> AutoWatcher:
-    waits = (WAIT_DEPLOYED if room.features else WAIT_BARE_LOG) if deployed else WAIT_LEARNING
+    waits = (WAIT_DEPLOYED if capacity.features else WAIT_BARE_LOG) if deployed else WAIT_LEARNING
     return AutoWatcher(
         scalars=scalars(
             every_alone=every / INPUTS_ALONE,
@@ -102,11 +102,11 @@ def new_watcher(
             shifted_at=-1,  # the row of the last alarm from the inputs or the class shares,
             shifted_kinds=0,  # and which of them raised it: 1, 2, or 3 for both
         ),
-        last_x=np.zeros(room.features),
-        errors=new_errors(room, every / ERRORS, deployed),
+        last_x=np.zeros(capacity.features),
+        errors=new_errors(capacity, every / ERRORS, deployed),
         # A model that learns changes its own outputs, so there the labels tell the class shares.
-        inputs=new_inputs(room, every / INPUTS_ALONE, outputs=deployed),
+        inputs=new_inputs(capacity, every / INPUTS_ALONE, outputs=deployed),
         shares=new_shares(every / CLASS_SHARES, watched=not deployed),
-        pair=new_pair(room, seed),
+        pair=new_pair(capacity, seed),
         budget=new_budget(label_budget, seed),
     )

@@ -16,7 +16,7 @@ from windshift.monitor.methods.auto.inputs.signals import (
 )
 from windshift.monitor.methods.auto.inputs.watcher import Inputs
 from windshift.monitor.methods.auto.inputs.wording import describe, latest
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 
 NAMING_NATS = 3.0  # beyond chance among all the signals, for a further column to be named
 ABRUPT = 64  # independent rows; a move found within so many has a sharp onset
@@ -32,12 +32,12 @@ class _Alarm:
     slow: bool  # the move is small or gradual
 
 
-def explain_inputs(inputs: Inputs, scene: Scene) -> Finding | None:
+def explain_inputs(inputs: Inputs, stream: StreamView) -> Finding | None:
     """Answer a true `see`. None means that an incident already reported is still unfolding."""
     s = inputs.scalars[0]
     alarm = _strongest(inputs)
     moved = _moved(inputs, alarm)
-    finding = None if _continues(inputs, alarm) else describe(inputs, scene, moved, alarm.rows)
+    finding = None if _continues(inputs, alarm) else describe(inputs, stream, moved, alarm.rows)
     column = inputs.columns[inputs.signals[alarm.signal].column]
     slowly = alarm.slow or not finding
     column.streak = 0 if finding else column.streak + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Scalars, scalars, within
 from windshift.core.jit import state
-from windshift.core.layout import Layout, Room
+from windshift.core.layout import Capacity, Layout
 from windshift.monitor.methods.auto.inputs.bets import BET, settle
 from windshift.monitor.methods.auto.inputs.blocks import end_block
 from windshift.monitor.methods.auto.inputs.columns import BINS, BLOCK, COLUMN, RECENT, bin_of
@@ -58,7 +58,7 @@ class Inputs(NamedTuple):
         first_slot = self.scalars[0].first_slot
         return signal - np.where(signal >= first_slot, first_slot, 3 * len(self.columns))
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         return (
             self.scalars[0].seen >= 0
             and self.scalars[0].first_slot == _first_slot(len(self.columns), len(self.outputs))
@@ -68,14 +68,14 @@ class Inputs(NamedTuple):
         )
 
 
-def new_inputs(room: Room, false_alarm_every: float, outputs: bool = False) -> Inputs:
+def new_inputs(capacity: Capacity, false_alarm_every: float, outputs: bool = False) -> Inputs:
     """With `outputs`, call `show_outputs` before each `see`."""
     extra = 2 * outputs
-    width = room.features + extra
+    width = capacity.features + extra
     first_slot = _first_slot(width, extra)
     columns = np.zeros(width, (np.record, COLUMN))
-    columns["categorical"][room.features + 1 :] = True
-    signals = np.zeros(first_slot + room.slots, (np.record, SIGNAL))
+    columns["categorical"][capacity.features + 1 :] = True
+    signals = np.zeros(first_slot + capacity.slots, (np.record, SIGNAL))
     own = signals[: 3 * width]
     own["column"], own["kind"] = np.divmod(np.arange(3 * width), 3)
     own["used"] = True

@@ -10,7 +10,7 @@ from windshift.events import Finding, Shift
 from windshift.monitor.methods.auto.inputs.columns import BINS, BLOCK, RECENT
 from windshift.monitor.methods.auto.inputs.signals import BLANK, CATEGORY, LEVEL
 from windshift.monitor.methods.auto.inputs.watcher import CLASS_SIGNALS, Inputs
-from windshift.monitor.methods.base import Scene
+from windshift.monitor.methods.base import StreamView
 
 MOST_DRAWN = 4  # columns
 MOST_NAMED = 3  # further columns, in the sentence
@@ -24,9 +24,9 @@ def latest(inputs: Inputs, column: int | Ints, rows: int) -> Floats:
     return inputs.columns["recent"][column][..., np.arange(seen - min(rows, RECENT), seen) % RECENT]
 
 
-def describe(inputs: Inputs, scene: Scene, moved: dict[int, bool], rows: int) -> Finding:
+def describe(inputs: Inputs, stream: StreamView, moved: dict[int, bool], rows: int) -> Finding:
     """`moved` maps signals, the most changed first, to whether they rose in the last `rows`."""
-    changes = [_Change(inputs, scene, at, up, rows) for at, up in moved.items()]
+    changes = [_Change(inputs, stream, at, up, rows) for at, up in moved.items()]
     first, others = changes[0], [change.title for change in changes[1:]]
     measure, before, after = first.figures()
     shown = _percentages(before, after) if measure.startswith("share") else _numbers(before, after)
@@ -56,7 +56,7 @@ class _Change:
     """One column, before and after the onset."""
 
     inputs: Inputs
-    scene: Scene
+    stream: StreamView
     signal: int
     up: bool
     rows: int
@@ -67,7 +67,7 @@ class _Change:
         self.column = inputs.columns[self.at]
         output = self.at - len(inputs.columns) + len(inputs.outputs)
         self.is_feature = output < 0
-        self.name = self.scene.feature_name(self.at) if self.is_feature else OUTPUT_NAMES[output]
+        self.name = self.stream.feature_name(self.at) if self.is_feature else OUTPUT_NAMES[output]
         self.title = f"'{self.name}'" if self.is_feature else self.name
         self.values = latest(inputs, self.at, self.rows)
         self.present = self.values[~np.isnan(self.values)]
@@ -129,8 +129,8 @@ class _Change:
     def _category_name(self, signal: int) -> str:
         code = int(self.inputs.code_of(signal))
         if self.is_feature:
-            return self.scene.category_name(code)
-        return self.scene.class_name(code) if code < CLASS_SIGNALS - 1 else "(other classes)"
+            return self.stream.category_name(code)
+        return self.stream.class_name(code) if code < CLASS_SIGNALS - 1 else "(other classes)"
 
     def _bars(self) -> tuple[list[str], Floats, Floats]:
         slots, before, after = self._categories()

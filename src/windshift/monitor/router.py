@@ -13,45 +13,45 @@ from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
 from windshift.errors import require
 from windshift.events import Event
-from windshift.monitor.blueprint import Blueprint
-from windshift.monitor.ledger import AT_ONCE, Ledger
+from windshift.monitor.encoded_batch import new_batch
+from windshift.monitor.id_index import AT_ONCE, IdIndex
 from windshift.monitor.loop import DONE
-from windshift.monitor.outside import Rows
-from windshift.monitor.stream import Fired, Stream
-from windshift.monitor.tape import new_tape
+from windshift.monitor.stream import RaisedEvent, Stream
+from windshift.monitor.stream_spec import StreamSpec
+from windshift.monitor.user_models import Rows
 from windshift.overview import KEPT_EVENTS
 from windshift.streams.classes import key_name, plain
 
 MAX_KEYS = 100_000
 MAX_NEW_BYTES = 16 << 30  # of all keys' states as they start
-_MANY_KEYS = 4  # from which a mould pays
+_MANY_KEYS = 4  # from which a template pays
 NEVER = -math.inf  # as `until`: take no label ahead of its time
 
 Span = tuple[Stream, int, int]
 
 
-class Fleet:
+class Router:
     def __init__(
-        self, blueprint: Blueprint, ledger: Ledger, notify: Callable[[Fired], None] | None
+        self, spec: StreamSpec, id_index: IdIndex, notify: Callable[[RaisedEvent], None] | None
     ) -> None:
-        self.blueprint, self.ledger, self.notify = blueprint, ledger, notify
+        self.spec, self.id_index, self.notify = spec, id_index, notify
         self.streams: list[Stream] = []
         self.by_key: dict[str | None, Stream] = {}
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
 
     @cached_property
     def _no_rows(self) -> Box:
-        return Box(new_tape(0, self.blueprint.features.is_text))
+        return Box(new_batch(0, self.spec.features.is_text))
 
     def stream(self, key: Any) -> Stream:
         text = key_name(key)
         if text not in self.by_key:
             self.admit([key])
-            blueprint, room = self.blueprint, self.blueprint.first_room
+            spec, capacity = self.spec, self.spec.first_capacity
             few = len(self.streams) < _MANY_KEYS
-            box = Box(blueprint.blank(room)) if few else blueprint.mould.copy()
+            box = Box(spec.blank(capacity)) if few else spec.template.copy()
             spelled = None if text is None else plain(key)
-            self.add(Stream(blueprint, spelled, len(self.streams), room, box))
+            self.add(Stream(spec, spelled, len(self.streams), capacity, box))
         return self.by_key[text]
 
     def add(self, stream: Stream) -> None:
@@ -62,7 +62,7 @@ class Fleet:
         """Refuse keys that there would be no memory for, before making any."""
         if len(self.streams) + len(keys) < _MANY_KEYS:
             return
-        most = min(MAX_KEYS, MAX_NEW_BYTES // self.blueprint.mould.size)
+        most = min(MAX_KEYS, MAX_NEW_BYTES // self.spec.template.size)
         if len(self.streams) + len(keys) > most:
             new = len(set(map(key_name, keys)) - self.by_key.keys())
             require(
@@ -72,61 +72,63 @@ class Fleet:
             )
 
     def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Rows) -> list[Event]:
-        """Run a tape whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
-        tape, outside = box.state, self.blueprint.outside
-        spans = self._grouped(tape.order, which, lambda index: self.stream(keys[index]))
-        if len(tape.id):
+        """Run a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
+        batch, user_model = box.state, self.spec.user_model
+        spans = self._grouped(batch.order, which, lambda index: self.stream(keys[index]))
+        if len(batch.id):
             self._enter_ids(box, spans)
-        fired: list[Fired] = []
-        if outside and (outside.learns or self.notify):
+        raised: list[RaisedEvent] = []
+        if user_model and (user_model.learns or self.notify):
             for span in spans:
-                self._feed_in_turns(box, span, rows, fired)
-            return self._published(fired, notified=True)
-        if outside:
-            tape.logged[:], tape.score[:] = outside.predict(None, rows)
+                self._feed_in_turns(box, span, rows, raised)
+            return self._published(raised, notified=True)
+        if user_model:
+            batch.logged[:], batch.score[:] = user_model.predict(None, rows)
         for stream, start, stop in spans:
-            stream.advance(box, 2 * start, stop, NEVER, fired)
-        return self._published(fired) if fired else []
+            stream.advance(box, 2 * start, stop, NEVER, raised)
+        return self._published(raised) if raised else []
 
     def feed_one(self, box: Box, key: Any, row: dict[str, Any], with_id: bool) -> list[Event]:
-        """`feed` for a tape of one row, which has nothing to sort."""
-        if self.blueprint.outside:
+        """`feed` for a batch of one row, which has nothing to sort."""
+        if self.spec.user_model:
             return self.feed(box, [key], None, [row])
         stream = self.by_key.get(key) or self.stream(key)
         if with_id:
-            place, tape = np.array([stream.number, stream.rows]), box.state
-            self.ledger.enter_rows(tape.id, place[:1], place[1:], tape.early_label, tape.early_time)
+            place, batch = np.array([stream.number, stream.rows]), box.state
+            self.id_index.enter_rows(
+                batch.id, place[:1], place[1:], batch.early_label, batch.early_time
+            )
         outcome = stream.kernel(stream.box, box, 0, 1, NEVER)
         if outcome == DONE:
             return []
-        fired: list[Fired] = []
-        stream.advance(box, stream.attend(outcome, fired), 1, NEVER, fired)
-        return self._published(fired)
+        raised: list[RaisedEvent] = []
+        stream.advance(box, stream.attend(outcome, raised), 1, NEVER, raised)
+        return self._published(raised)
 
     def take_labels(self, ids: Ints, labels: Ints, times: Floats | None) -> list[Event]:
         timed = times is not None
         if times is None:
             times = AT_ONCE + np.arange(len(ids))  # keeps their order
-        numbers, rows = self.ledger.enter_labels(ids, labels, times)
+        numbers, rows = self.id_index.enter_labels(ids, labels, times)
         matched = np.flatnonzero(numbers >= 0)
         order = np.arange(len(matched))
-        which = numbers[matched] if self.blueprint.roles.key else None
-        fired: list[Fired] = []
+        which = numbers[matched] if self.spec.roles.key else None
+        raised: list[RaisedEvent] = []
         for stream, start, stop in self._grouped(order, which, self.streams.__getitem__):
             mine = matched[order[start:stop]]
             stream.enqueue(rows[mine], labels[mine], times[mine])
             if not timed:
-                self._take_due(stream, AT_ONCE / 2, fired)
-        return self._published(fired)
+                self._take_due(stream, AT_ONCE / 2, raised)
+        return self._published(raised)
 
     def settle(self) -> list[Event]:
-        fired: list[Fired] = []
+        raised: list[RaisedEvent] = []
         for stream in self.streams:
-            self._take_due(stream, math.nextafter(self.ledger.tally.latest, math.inf), fired)
-        return self._published(fired)
+            self._take_due(stream, math.nextafter(self.id_index.counters.latest, math.inf), raised)
+        return self._published(raised)
 
-    def _take_due(self, stream: Stream, until: float, fired: list[Fired]) -> None:
-        while stream.advance(self._no_rows, 0, 0, until, fired, bool(self.blueprint.outside)) >= 0:
+    def _take_due(self, stream: Stream, until: float, raised: list[RaisedEvent]) -> None:
+        while stream.advance(self._no_rows, 0, 0, until, raised, bool(self.spec.user_model)) >= 0:
             pass
 
     def _grouped(
@@ -143,37 +145,37 @@ class Fleet:
         return list(zip(map(find, used.tolist()), [0, *stops], stops, strict=False))
 
     def _enter_ids(self, box: Box, spans: list[Span]) -> None:
-        tape = box.state
-        numbers, rows = np.empty_like(tape.order), np.empty_like(tape.order)
+        batch = box.state
+        numbers, rows = np.empty_like(batch.order), np.empty_like(batch.order)
         for stream, start, stop in spans:
-            mine = tape.order[start:stop]
+            mine = batch.order[start:stop]
             numbers[mine], rows[mine] = stream.number, np.arange(stop - start) + stream.rows
-        self.ledger.enter_rows(tape.id, numbers, rows, tape.early_label, tape.early_time)
+        self.id_index.enter_rows(batch.id, numbers, rows, batch.early_label, batch.early_time)
 
-    def _feed_in_turns(self, box: Box, span: Span, rows: Rows, fired: list[Fired]) -> None:
-        """Predict some rows ahead, and again whenever a lesson or a callback changes the model."""
-        (stream, start, stop), tape, outside = span, box.state, self.blueprint.outside
-        assert outside
+    def _feed_in_turns(self, box: Box, span: Span, rows: Rows, raised: list[RaisedEvent]) -> None:
+        """Predict some rows ahead, and again whenever training or a callback changes the model."""
+        (stream, start, stop), batch, user_model = span, box.state, self.spec.user_model
+        assert user_model
         half = 2 * start
         while half < 2 * stop:
-            first, events = (half + 1) // 2, len(fired)
-            end = first if half % 2 else min(stop, first + outside.lookahead)
+            first, events = (half + 1) // 2, len(raised)
+            end = first if half % 2 else min(stop, first + user_model.lookahead)
             if end > first:
-                ahead = tape.order[first:end]
-                tape.logged[ahead], tape.score[ahead] = outside.predict(
+                ahead = batch.order[first:end]
+                batch.logged[ahead], batch.score[ahead] = user_model.predict(
                     stream.key, _taken(rows, ahead)
                 )
-            paused = stream.advance(box, half, end, NEVER, fired, pause=True)
+            paused = stream.advance(box, half, end, NEVER, raised, pause=True)
             half = 2 * end if paused < 0 else paused
-            for each in fired[events:] if self.notify else []:
+            for each in raised[events:] if self.notify else []:
                 self.notify(each)  # type: ignore[misc]
 
-    def _published(self, fired: list[Fired], notified: bool = False) -> list[Event]:
-        fired.sort(key=lambda each: each.at)
-        events = [each.event for each in fired]
+    def _published(self, raised: list[RaisedEvent], notified: bool = False) -> list[Event]:
+        raised.sort(key=lambda each: each.at)
+        events = [each.event for each in raised]
         self.events += events
         if self.notify and not notified:
-            for each in fired:
+            for each in raised:
                 self.notify(each)
         return events
 

@@ -18,7 +18,7 @@ _ENTRY = np.dtype([("id", "i8"), ("row", "i8"), ("time", "f8"), ("key", "i4")], 
 
 @state
 class IdTable(NamedTuple):
-    tally: Scalars
+    counters: Scalars
     entries: np.ndarray  # open addressing; id 0 is free
 
     def claim(self, token: int) -> tuple[int, bool]:
@@ -28,25 +28,25 @@ class IdTable(NamedTuple):
         while self.entries[place].id != token:
             if self.entries[place].id == 0:
                 self.entries[place].id = token
-                self.tally[0].used += 1
+                self.counters[0].used += 1
                 return place, True
             place = (place + 1) & mask
         return place, False
 
     def is_crowded(self) -> bool:
-        return 4 * self.tally[0].used >= 3 * len(self.entries)
+        return 4 * self.counters[0].used >= 3 * len(self.entries)
 
-    def sound(self) -> bool:
+    def is_valid(self) -> bool:
         size, used = len(self.entries), np.count_nonzero(self.entries["id"])
-        return size > 0 and size & (size - 1) == 0 and used == self.tally[0].used < size
+        return size > 0 and size & (size - 1) == 0 and used == self.counters[0].used < size
 
 
 def new_table(size: int) -> IdTable:
-    tally = scalars(used=0, received=0, unknown=0, duplicate=0, repeated=0, latest=AT_ONCE)
-    return IdTable(tally, np.zeros(size, (np.record, _ENTRY)))
+    counters = scalars(used=0, received=0, unknown=0, duplicate=0, repeated=0, latest=AT_ONCE)
+    return IdTable(counters, np.zeros(size, (np.record, _ENTRY)))
 
 
-class Ledger:
+class IdIndex:
     """Ids are kept for twice as long as their rows may wait, so that an expired one is known."""
 
     def __init__(self, max_pending: int) -> None:
@@ -58,8 +58,8 @@ class Ledger:
         self._enter_labels: Any = None
 
     @property
-    def tally(self) -> Any:
-        return self.box.state.tally[0]
+    def counters(self) -> Any:
+        return self.box.state.counters[0]
 
     def enter_rows(self, ids: Ints, keys: Ints, rows: Ints, labels: Ints, times: Floats) -> None:
         """Note where rows went. Fills `labels` and `times` with what had come for them."""
@@ -92,8 +92,8 @@ class Ledger:
         lifetime = np.where(keys > 0, 2 * self.max_pending, MAX_EARLY_LABELS)
         kept = entries[newest[keys] - entries["row"] < lifetime]
         table = new_table(max(1024, 1 << (2 * len(kept)).bit_length()))
-        table.tally[:] = old.tally
-        table.tally[0].used = 0
+        table.counters[:] = old.counters
+        table.counters[0].used = 0
         self.box = Box(table)
         _refill(self.box, kept)
 
@@ -112,9 +112,9 @@ def _enter_rows(
             found = table.entries[place]
             if found.key < 0:
                 labels[i], times[i] = -1 - found.key, found.time
-                table.tally[0].unknown -= 1
+                table.counters[0].unknown -= 1
             elif not new:
-                table.tally[0].repeated += 1
+                table.counters[0].repeated += 1
             found.key, found.row = keys[i], rows[i]
     return len(ids)
 
@@ -123,25 +123,25 @@ def _enter_rows(
 def _enter_labels(
     box: Box, start: int, ids: Ints, keys: Ints, rows: Ints, labels: Ints, times: Floats
 ) -> int:
-    table, tally = box.state, box.state.tally[0]
+    table, counters = box.state, box.state.counters[0]
     for i in range(start, len(ids)):
         if table.is_crowded():
             return i
         keys[i] = -1
         if labels[i] < 0:
             continue
-        tally.received += 1
-        tally.latest = max(tally.latest, times[i])
+        counters.received += 1
+        counters.latest = max(counters.latest, times[i])
         if ids[i] == 0:
-            tally.unknown += 1
+            counters.unknown += 1
             continue
         place, new = table.claim(ids[i])
         found = table.entries[place]
         if new or found.key < 0:
-            tally.unknown += new
-            tally.duplicate += not new
+            counters.unknown += new
+            counters.duplicate += not new
             if new or times[i] < found.time:
-                found.key, found.row, found.time = -1 - labels[i], tally.received, times[i]
+                found.key, found.row, found.time = -1 - labels[i], counters.received, times[i]
         else:
             keys[i], rows[i] = found.key, found.row
     return len(ids)

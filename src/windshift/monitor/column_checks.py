@@ -7,14 +7,14 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import state
-from windshift.core.layout import OWN_CATEGORIES, Layout, Room
+from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 
 _FIRST_ROWS = 2000  # enough to tell an id from a postcode
 _LONG = 200  # rows of blanks worth a remark
 
 
 @state
-class Survey(NamedTuple):
+class ColumnChecks(NamedTuple):
     latest: Floats
     rises: Ints
     falls: Ints
@@ -43,24 +43,24 @@ class Survey(NamedTuple):
                 self.latest[j] = x[j]
 
 
-def new_survey(room: Room) -> Survey:
-    counts = [np.zeros(room.features, np.int64) for _ in Survey._fields[1:]]
-    return Survey(np.full(room.features, np.nan), *counts)
+def new_column_checks(capacity: Capacity) -> ColumnChecks:
+    counts = [np.zeros(capacity.features, np.int64) for _ in ColumnChecks._fields[1:]]
+    return ColumnChecks(np.full(capacity.features, np.nan), *counts)
 
 
-def remarks(survey: Survey, layout: Layout, rows: int) -> dict[tuple[int, str], str]:
+def remarks(checks: ColumnChecks, layout: Layout, rows: int) -> dict[tuple[int, str], str]:
     """What to say of each odd column, by (feature, topic)."""
-    rising = (survey.rises >= 50) & (survey.falls <= survey.rises // 100)
-    unique = (layout.categories > OWN_CATEGORIES) & (survey.recognised == OWN_CATEGORIES)
-    blank = (survey.blank_until == rows) & (rows - survey.blank_from >= _LONG)
+    rising = (checks.rises >= 50) & (checks.falls <= checks.rises // 100)
+    unique = (layout.categories > OWN_CATEGORIES) & (checks.recognised == OWN_CATEGORIES)
+    blank = (checks.blank_until == rows) & (rows - checks.blank_from >= _LONG)
     found = {}
-    for j in np.flatnonzero(rising | unique | blank | (survey.infinities > 0)).tolist():
+    for j in np.flatnonzero(rising | unique | blank | (checks.infinities > 0)).tolist():
         if rising[j]:
             found[j, "id"] = "only rises, like an id or a clock: you may want to ignore it"
         if unique[j] and rows >= _LONG:
             found[j, "id"] = "never repeats, like an id: you may want to ignore it"
         if blank[j]:
-            found[j, "blank"] = f"has been blank since row {survey.blank_from[j]:,}"
-        if survey.infinities[j]:
+            found[j, "blank"] = f"has been blank since row {checks.blank_from[j]:,}"
+        if checks.infinities[j]:
             found[j, "infinite"] = "holds infinities, which count as missing values"
     return found

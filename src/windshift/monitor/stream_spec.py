@@ -7,21 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from windshift.core.arrays import leaves, scalars
-from windshift.core.box import Mould
-from windshift.core.layout import Room
+from windshift.core.box import BoxTemplate
+from windshift.core.layout import Capacity
 from windshift.core.random import generator
 from windshift.core.window import new_window
 from windshift.errors import require
 from windshift.learners.base import Learner, no_model
-from windshift.monitor.books import Books
+from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
+from windshift.monitor.column_checks import new_column_checks
 from windshift.monitor.loop import StreamState
 from windshift.monitor.methods.base import Method, new_now
-from windshift.monitor.outside import OutsideModel
-from windshift.monitor.pending import new_backlog, new_pending
+from windshift.monitor.pending import new_label_queue, new_pending
 from windshift.monitor.settings import Settings
-from windshift.monitor.survey import new_survey
 from windshift.monitor.timeline import new_timeline
+from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
 
@@ -54,11 +54,11 @@ class Roles:
 
 
 @dataclass
-class Blueprint:
+class StreamSpec:
     settings: Settings
     method: Method
     learner: Learner | None
-    outside: OutsideModel | None
+    user_model: UserModel | None
     features: Features
     classes: Classes
     roles: Roles
@@ -72,7 +72,9 @@ class Blueprint:
             )
             require(settings.learner is None, "a learner would be ignored: the log has predictions")
             self.learner = None
-        require(not (self.outside and self.method.learner), f"{name} cannot watch a Python model")
+        require(
+            not (self.user_model and self.method.learner), f"{name} cannot watch a Python model"
+        )
         require(
             self.features.names or (self.roles.logged and not self.method.needs_features),
             f"there are no feature columns{f', which {name} needs' if self.roles.logged else ''}",
@@ -85,12 +87,12 @@ class Blueprint:
         if score_alone and not self.classes.sided:
             self.classes.take_sides(settings.positive)
         self._assumed_label = self.classes.number(settings.assume_label)
-        self._shapes: dict[Room, list[tuple[int, ...]]] = {}
+        self._shapes: dict[Capacity, list[tuple[int, ...]]] = {}
 
     @property
     def deployed(self) -> bool:
         """Whether the predictions come from a model that does not learn."""
-        return self.roles.logged or (self.outside is not None and not self.outside.learns)
+        return self.roles.logged or (self.user_model is not None and not self.user_model.learns)
 
     @property
     def challenges(self) -> bool:
@@ -99,61 +101,67 @@ class Blueprint:
 
     @cached_property
     def history(self) -> int:
-        learns = self.outside.learns if self.outside else self.learner and self.method.relearns
+        learns = (
+            self.user_model.learns if self.user_model else self.learner and self.method.relearns
+        )
         return HISTORY if learns or self.challenges or self.has_callback else 0
 
     @cached_property
-    def first_room(self) -> Room:
+    def first_capacity(self) -> Capacity:
         width = len(self.features.names)
-        return Room(width) if width else Room(0, rows=2**60)  # then too small to be worth growing
+        return (
+            Capacity(width) if width else Capacity(0, rows=2**60)
+        )  # then too small to be worth growing
 
-    def same_shapes(self, room: Room, other: Room) -> bool:
+    def same_shapes(self, capacity: Capacity, other: Capacity) -> bool:
         """Worth knowing only where many keys grow alike."""
         if not self.roles.key:
             return False
-        for each in (room, other):
+        for each in (capacity, other):
             if each not in self._shapes:
                 self._shapes[each] = [array.shape for array in leaves(self.blank(each))]
-        return self._shapes[room] == self._shapes[other]
+        return self._shapes[capacity] == self._shapes[other]
 
-    def blank(self, room: Room, pending: int = 0, backlog: int = 0) -> StreamState:
-        settings, history = self.settings, new_window(room, self.history)
-        books = Books(
-            rules=scalars(
+    def blank(self, capacity: Capacity, pending: int = 0, label_queue: int = 0) -> StreamState:
+        settings, history = self.settings, new_window(capacity, self.history)
+        bookkeeping = Bookkeeping(
+            options=scalars(
                 keep_labels=float(settings.keep_labels),
                 max_pending=int(settings.max_pending),
                 assumed_label=self._assumed_label,
                 assume_after=float(settings.assume_after or 0),
             ),
-            tally=scalars(
-                at=0,  # the tape's row being worked on
-                room_rows=room.rows,
+            counters=scalars(
+                at=0,  # the batch's row being worked on
+                row_capacity=capacity.rows,
                 time=math.nan,
                 model_since=0,
                 taught=0,  # labels of the history that a Python model has learned,
-                teach_at=self.outside.lesson if self.outside and self.outside.learns else 2**62,
+                teach_at=self.user_model.training_size
+                if self.user_model and self.user_model.learns
+                else 2**62,
                 concept_onset=0,
                 **dict.fromkeys(["concept_events", "input_events", "recoveries"], 0),
                 **dict.fromkeys(["expired", "duplicate", "assumed", "dropped"], 0),
             ),
             now=new_now(),
-            codebook=new_codebook(room),
-            survey=new_survey(room),
+            codebook=new_codebook(capacity),
+            column_checks=new_column_checks(capacity),
             timeline=new_timeline(128 if self.roles.key else 2048),
             history=history,
             history_predictions=np.zeros(len(history.y), np.int32),
-            pending=new_pending(room.features, pending),
-            backlog=new_backlog(backlog),
+            pending=new_pending(capacity.features, pending),
+            label_queue=new_label_queue(label_queue),
             rng=generator(settings.seed + _LABEL_COIN),
-            raw=np.zeros(room.features),
-            x=np.zeros(room.features),
+            raw=np.zeros(capacity.features),
+            x=np.zeros(capacity.features),
         )
         return StreamState(
-            books=books,
-            model=self.learner.start(room, settings.seed) if self.learner else no_model(),
-            watcher=self.method.start(room, settings.seed, self.learner, self.deployed),
+            bookkeeping=bookkeeping,
+            model=self.learner.start(capacity, settings.seed) if self.learner else no_model(),
+            watcher=self.method.start(capacity, settings.seed, self.learner, self.deployed),
         )
 
     @cached_property
-    def mould(self) -> Mould:
-        return Mould(self.blank(self.first_room))
+    def template(self) -> BoxTemplate:
+        return BoxTemplate(self.blank(self.first_capacity))

@@ -7,7 +7,7 @@ import numpy as np
 from windshift.core.arrays import Flags, Floats, Ints
 
 
-class Tape(NamedTuple):
+class EncodedBatch(NamedTuple):
     """Classes are numbers common to all keys, and -1 is none. A column not given is empty."""
 
     order: Ints  # the rows, grouped by key
@@ -16,7 +16,7 @@ class Tape(NamedTuple):
     is_text: Flags
     label: Ints
     time: Floats
-    logged: Ints  # an outside model's predictions,
+    logged: Ints  # a log's predictions,
     score: Floats  # and its scores
     id: Ints  # tokens; 0 where a row has none
     early_label: Ints  # one that was received before its row,
@@ -29,9 +29,9 @@ class Tape(NamedTuple):
     used: Flags
 
 
-def new_tape(rows: int, is_text: Flags, **given: Any) -> Tape:
+def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
     no_classes, no_floats = np.empty(0, np.int32), np.empty(0)
-    blank = Tape(
+    blank = EncodedBatch(
         order=np.arange(rows),
         raw=no_floats,
         strides=np.array([len(is_text), 1]),

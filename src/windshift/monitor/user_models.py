@@ -18,11 +18,11 @@ from windshift.streams.tables import as_column, converted
 Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
 
 
-class OutsideModel(ABC):
+class UserModel(ABC):
     """One that learns is copied for each key; one that does not is shared."""
 
     features: Features  # set when the first rows come
-    lesson: int  # labels gathered before it is taught
+    training_size: int  # labels gathered before it is taught
     lookahead: int  # rows predicted in one call
 
     def __init__(self, model: Any, classes: Classes, learns: bool) -> None:
@@ -48,8 +48,8 @@ class OutsideModel(ABC):
     def forget(self, key: Any) -> None: ...
 
 
-class RiverModel(OutsideModel):
-    lesson = lookahead = 1
+class RiverModel(UserModel):
+    training_size = lookahead = 1
 
     def predict(self, key: Any, rows: Rows) -> tuple[Ints, Floats]:
         model, (row,) = self.of(key), rows.to_pylist() if isinstance(rows, pa.Table) else rows
@@ -71,10 +71,10 @@ class RiverModel(OutsideModel):
         self.models[key] = self.of(key).clone()
 
 
-class SklearnModel(OutsideModel):
+class SklearnModel(UserModel):
     def __init__(self, model: Any, classes: Classes) -> None:
         super().__init__(model, classes, learns=hasattr(model, "partial_fit"))
-        self.lesson, self.lookahead = 32, 256 if self.learns else 8192
+        self.training_size, self.lookahead = 32, 256 if self.learns else 8192
         require(
             self.learns or hasattr(model, "classes_"),
             "the scikit-learn classifier must be fitted, or have partial_fit",
@@ -121,16 +121,16 @@ class SklearnModel(OutsideModel):
         return converted(table.select(names), "numpy" if fitted is None else "pandas")
 
 
-def outside_model(model: Any, classes: Classes) -> OutsideModel:
+def wrap_model(model: Any, classes: Classes) -> UserModel:
     """`model` may be a dict by key, as `Monitor.models` gives it."""
     models = model if isinstance(model, dict) else {}
     example = next(iter(models.values()), model)
-    outside: OutsideModel
+    user_model: UserModel
     if hasattr(example, "learn_one"):
-        outside = RiverModel(example, classes, learns=True)
+        user_model = RiverModel(example, classes, learns=True)
     elif hasattr(example, "predict"):
-        outside = SklearnModel(example, classes)
+        user_model = SklearnModel(example, classes)
     else:
         raise InputError("learner must be a name, or a scikit-learn or river classifier")
-    outside.models = models
-    return outside
+    user_model.models = models
+    return user_model

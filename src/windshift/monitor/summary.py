@@ -1,0 +1,144 @@
+"""Gathers a router's overview."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from windshift.learners import LEARNERS
+from windshift.learners.base import teach
+from windshift.monitor import timeline
+from windshift.monitor.column_checks import remarks
+from windshift.monitor.router import Router
+from windshift.monitor.stream import Stream
+from windshift.overview import Challenge, KeyOverview, Overview, Totals, counted
+
+_FEWEST_LABELS = 60  # for a challenger
+
+
+def overview_of(router: Router) -> Overview:
+    spec = router.spec
+    keys = [_key_overview(stream) for stream in router.streams]
+    settings = {
+        name: value
+        for name, value in dataclasses.asdict(spec.settings).items()
+        if name in _relevant_settings(router) and value not in (None, [], {})
+    }
+    if spec.learner and not spec.method.learner:
+        settings.setdefault("learner", "mixture")
+    notes = _label_notes(router, keys) + _column_notes(router)
+    return Overview(settings, spec.roles.key, keys, list(router.events), _late(router), notes)
+
+
+def totals(streams: list[Stream]) -> Totals:
+    counts = sum(
+        (stream.bookkeeping.timeline.counts for stream in streams), np.zeros((1, 5), int)
+    ).sum(0)
+    kinds = ("concept_events", "input_events", "recoveries")
+    return Totals(
+        sum(stream.rows for stream in streams),
+        *counts[[timeline.LABELS, timeline.SCORED, timeline.ERRORS]].tolist(),
+        *(sum(int(stream.counters[kind]) for stream in streams) for kind in kinds),
+    )
+
+
+def _relevant_settings(router: Router) -> set[str]:
+    spec = router.spec
+    conditional = {
+        "false_alarm_every": spec.settings.method == "auto",
+        "threshold": spec.classes.sided,
+        "keep_labels": spec.settings.keep_labels < 1,
+        "max_pending": router.id_index.counters.received,
+        "challenger": False,
+    }
+    return {name for name in vars(spec.settings) if conditional.get(name, True)}
+
+
+def _key_overview(stream: Stream) -> KeyOverview:
+    counters, bin_rows = stream.counters, 1 << int(stream.bookkeeping.timeline.doublings[0])
+    counts = stream.bookkeeping.timeline.counts[: math.ceil(stream.rows / bin_rows)].T.copy()
+    return KeyOverview(
+        key=stream.key,
+        rows=stream.rows,
+        bin_rows=bin_rows,
+        labels=counts[timeline.LABELS],
+        scored=counts[timeline.SCORED],
+        errors=counts[timeline.ERRORS],
+        compared=counts[timeline.COMPARED],
+        disagreed=counts[timeline.DISAGREED],
+        concept_events=int(counters.concept_events),
+        input_events=int(counters.input_events),
+        recoveries=int(counters.recoveries),
+        challenge=_challenge(stream) if stream.spec.challenges else None,
+    )
+
+
+def _challenge(stream: Stream) -> Challenge | None:
+    """Teach the default learner the labels since the last onset, holding out the latest third."""
+    places = stream.labelled_since(stream.counters.concept_onset)
+    places = places[stream.bookkeeping.history_predictions[places] >= 0]
+    if len(places) < _FEWEST_LABELS:
+        return None
+    labels, taught = stream.bookkeeping.history.y[places], 2 * len(places) // 3
+    model = LEARNERS["mixture"]().start(stream.capacity, stream.spec.settings.seed)
+    shown = np.where(np.arange(len(places)) < taught, labels, -1)
+    predictions, _ = teach(model, stream.layout, stream.coded(places), shown)
+    relearned = (predictions == labels)[taught:]
+    deployed = (stream.bookkeeping.history_predictions[places] == labels)[taught:]
+    margin = 2 * np.std(relearned.astype(float) - deployed) / math.sqrt(len(deployed))
+    accuracies = float(deployed.mean()), float(relearned.mean())
+    return Challenge(taught, len(deployed), *accuracies, float(margin))
+
+
+def _late(router: Router) -> dict[str, int]:
+    id_index = router.id_index.counters
+    counters = np.concatenate([stream.bookkeeping.counters for stream in router.streams])
+    queued = [
+        each.bookkeeping.label_queue.heap[: each.bookkeeping.label_queue.size[0]]
+        for each in router.streams
+    ]
+    counts = {
+        "received": id_index.received,
+        "expired": counters["expired"].sum(),
+        "duplicate": id_index.duplicate + counters["duplicate"].sum(),
+        "unknown": id_index.unknown,
+        "not_yet_due": sum(np.count_nonzero(~heap["assumed"]) for heap in queued),
+        "assumed": counters["assumed"].sum(),
+        "rows_waiting": sum(
+            (each.bookkeeping.pending.rows["row"] >= 0).sum() for each in router.streams
+        ),
+        "rows_expired": counters["dropped"].sum(),
+    }
+    return {name: int(count) for name, count in counts.items()} if any(counts.values()) else {}
+
+
+def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
+    spec, notes = router.spec, []
+    scored, errors = (
+        sum(getattr(key, name).sum() for key in keys) for name in ("scored", "errors")
+    )
+    if not any(key.labels.any() for key in keys):
+        notes.append("No labels were used, so only input events were possible.")
+    elif spec.deployed and not scored:
+        notes.append("No labelled row had a prediction, so the model's errors were not watched.")
+    elif spec.deployed and not spec.features.names:
+        notes.append("With no feature columns, there is no telling whether retraining would help.")
+    elif spec.challenges and not any(key.challenge for key in keys):
+        notes.append("There are too few recent labels to tell whether retraining would help.")
+    if scored == errors >= 20:
+        spellings = ", ".join(map(repr, spec.classes.values[:8]))
+        notes.append(f"No prediction ever matched its label: are both spelled alike ({spellings})?")
+    if repeated := int(router.id_index.counters.repeated):
+        notes.append(f"{counted(repeated, 'row')} reused an id; a label goes to the newest row.")
+    return notes
+
+
+def _column_notes(router: Router) -> list[str]:
+    notes: dict[tuple[int, str], str] = {}
+    for stream in router.streams if router.spec.features.names else []:
+        for topic, remark in remarks(
+            stream.bookkeeping.column_checks, stream.layout, stream.rows
+        ).items():
+            where = "" if stream.key is None or topic[1] == "id" else f" of key {stream.key!r}"
+            notes.setdefault(topic, f"Column {stream.feature_name(topic[0])!r}{where} {remark}.")
+    return list(notes.values())
