@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from windshift.core.arrays import Floats
 from windshift.errors import require
 from windshift.job.sources import Position, ReadAhead, Source
-from windshift.monitor.ledger import MAX_EARLY_LABELS
+from windshift.monitor.id_index import MAX_EARLY_LABELS
 from windshift.streams.source import Chunk, Columns
 from windshift.streams.times import column_seconds
 
