@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from windshift.engines.extras import needed
 from windshift.errors import InputError, require
+from windshift.extras import needed
 from windshift.job.outputs import Output
 from windshift.job.sources import Position
 from windshift.streams.files.jsonl import JsonRows

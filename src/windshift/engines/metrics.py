@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from windshift.engines.extras import needed
 from windshift.events import Event
+from windshift.extras import needed
 from windshift.job.watch import Job
 
 prometheus = needed("prometheus_client", "kafka")

@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from windshift.engines.extras import needed
 from windshift.engines.spark_worker import EVENTS, Worker
 from windshift.errors import require
+from windshift.extras import needed
 from windshift.monitor.monitor import Monitor
 
 functions = needed("pyspark.sql.functions", "spark")
