@@ -1,7 +1,12 @@
-"""Times as seconds since 1970. Plain numbers stay as they are."""
+"""Times as seconds since 1970. Plain numbers stay as they are.
+
+A stream's first time gives it a style: "number", a "local" date, a date in "utc", or an epoch time
+in "s", "ms", "us" or "ns".
+"""
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -15,6 +20,8 @@ from windshift.streams.tokens import is_missing
 
 _EPOCH = datetime(1970, 1, 1)
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# A number is an epoch time if some unit puts it between 1980 and 2100.
+_EARLIEST, _LATEST = 315_532_800, 4_102_444_800
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -31,12 +38,29 @@ def seconds(column: pa.Array) -> Floats:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def column_seconds(column: pa.Array) -> Floats:
-    """`seconds` of a time column, which may also hold ISO 8601 text."""
+def column_seconds(column: pa.Array, style: str = "") -> Floats:
+    """`time_seconds` of a column, by default in the style of its own first value."""
+    style = style or column_style(column)
     if pa.types.is_dictionary(column.type) or "string" in str(column.type):
         values, indices = distinct(column)
-        return np.array([*map(seconds_of, values.to_pylist()), math.nan])[indices]
-    return seconds(column)
+        found = [time_seconds(value, style) for value in values.to_pylist()]
+        return np.array([*found, math.nan])[indices]
+    numbers = seconds(column)
+    if style == "number" or pa.types.is_temporal(column.type):
+        return numbers
+    ticks = np.full(len(numbers), _TICKS.get(style, 1.0))
+    for each in _TICKS.values():
+        ticks[_is_epoch(numbers, each)] = each
+    return numbers / ticks
+
+
+def time_seconds(value: Any, style: str = "") -> float:
+    """A row's or a label's time. In a dated stream each epoch time may have its own unit."""
+    value = parsed(value) if isinstance(value, str) else value
+    number = seconds_of(value)
+    if style == "number" or isinstance(value, date | np.datetime64):
+        return number
+    return number / _TICKS.get(_epoch_unit(number) or style, 1.0)
 
 
 def seconds_of(value: Any) -> float:
@@ -52,28 +76,53 @@ def seconds_of(value: Any) -> float:
     return float(value)
 
 
-def parsed(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"the time {text!r} is not a number or an ISO 8601 date") from None
+def parsed(text: str) -> datetime | float:
+    number = None
+    with suppress(ValueError):
+        number = float(text)
+    if number is None or not _epoch_unit(number):  # some epoch times pass for compact dates
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    if number is None:
+        raise InputError(f"the time {text!r} is not a number or an ISO 8601 date")
+    return number
 
 
 def style_of(value: Any) -> str:
-    """How to write times like this one: as a "number", a "local" date or a date in "utc"."""
     if isinstance(value, str):
         value = parsed(value)
     if not isinstance(value, date | np.datetime64):
-        return "number"
+        is_span = isinstance(value, timedelta | np.timedelta64)
+        return "number" if is_span else _epoch_unit(seconds_of(value)) or "number"
     return "utc" if getattr(value, "tzinfo", None) else "local"
 
 
+def column_style(column: pa.Array) -> str:
+    """The style of the first time; empty if there is none."""
+    first = column.drop_null()[:1].to_pylist()
+    return style_of(first[0]) if first else ""
+
+
+def is_dated(style: str) -> bool:
+    return style in ("local", "utc", *_TICKS)
+
+
+def seconds_per_unit(style: str) -> float:
+    """What a wait of 1, with no unit, stands for."""
+    return 1 / _TICKS.get(style, 1.0)
+
+
 def written(moment: float, style: str) -> str | float | None:
+    """A time as its stream spells it."""
     if not math.isfinite(moment):
         return None
-    if style == "number":
-        return int(moment) if moment.is_integer() else moment
-    return (_EPOCH + timedelta(seconds=moment)).isoformat() + ("Z" if style == "utc" else "")
+    if style in ("local", "utc"):
+        return (_EPOCH + timedelta(seconds=moment)).isoformat() + ("Z" if style == "utc" else "")
+    if style == "ns":  # as seconds, a float holds no more than microseconds
+        return round(moment * 1e6) * 1000
+    if style in _TICKS:
+        moment = round(moment * 1e6) / (1e6 / _TICKS[style])
+    return int(moment) if moment.is_integer() else moment
 
 
 def duration(span: float | str | timedelta) -> float:
@@ -88,3 +137,14 @@ def duration(span: float | str | timedelta) -> float:
 
 def has_unit(span: float | str | timedelta) -> bool:
     return isinstance(span, timedelta) or str(span).strip()[-1:].isalpha()
+
+
+def _is_epoch(numbers: Any, ticks: float) -> Any:
+    return (numbers >= _EARLIEST * ticks) & (numbers < _LATEST * ticks)
+
+
+def _epoch_unit(number: float) -> str | None:
+    for unit, ticks in _TICKS.items():
+        if _is_epoch(number, ticks):
+            return unit
+    return None
