@@ -5,66 +5,41 @@ A real broker must create topics on first use, with at least two partitions.
 
 import json
 import os
-import select
 import socket
-import threading
-import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from brokers import Cluster, MockCluster, Relay, kafka
 from commands import LOG_OPTIONS, events_in, invoke, log_table, spawn, wait_for
 from pyarrow import csv
 
 import windshift as ws
+from windshift.streams.source import Columns, ReadOptions
 
-kafka = pytest.importorskip("confluent_kafka")
 pytestmark = pytest.mark.kafka
 
 LOG = [*LOG_OPTIONS, "--id", "n"]
 ROWS = log_table().to_pylist()
 
 
-class Cluster:
-    def __init__(self):
-        real = os.environ.get("WINDSHIFT_TEST_KAFKA")
-        settings = {"bootstrap.servers": real} if real else {"test.mock.num.brokers": 1}
-        self.producer = kafka.Producer(settings | {"log_level": 0})
-        broker = next(iter(self.producer.list_topics(timeout=20).brokers.values()))
-        self.address = f"{broker.host}:{broker.port}"
-
-    def topic(self):
-        name = f"windshift-{uuid.uuid4().hex}"
-        wait_for(lambda: self.producer.list_topics(name, timeout=20).topics[name].partitions)
-        return f"kafka://{self.address}/{name}"
-
-    def send(self, url, rows, partitions=1):
-        for index, row in enumerate(rows):
-            is_row = isinstance(row, dict)
-            stamp = {"timestamp": 1_790_000_000_000 + row["n"]} if is_row else {}
-            value = json.dumps(row) if is_row else row
-            self.producer.produce(
-                url.rpartition("/")[2], value, partition=index % partitions, **stamp
-            )
-        assert self.producer.flush(30) == 0
-
-    def consumer(self, group):
-        settings = {"bootstrap.servers": self.address, "auto.offset.reset": "earliest"}
-        return kafka.Consumer(settings | {"group.id": group, "enable.auto.commit": False})
-
-    def receive(self, url, count):
-        consumer = self.consumer(uuid.uuid4().hex)
-        name = url.rpartition("/")[2]
-        partitions = consumer.list_topics(name, timeout=20).topics[name].partitions
-        consumer.assign([kafka.TopicPartition(name, part, 0) for part in partitions])
-        messages = consumer.consume(count, timeout=30)
-        consumer.close()
-        return [json.loads(message.value()) for message in messages]
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    return Cluster()
+    real = os.environ.get("WINDSHIFT_TEST_KAFKA")
+    with nullcontext(Cluster(real)) if real else MockCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def mock():
+    with MockCluster() as mock:
+        yield mock
+
+
+@pytest.fixture
+def other_mock():
+    with MockCluster() as mock:
+        yield mock
 
 
 @pytest.fixture(autouse=True)
@@ -90,10 +65,7 @@ def test_a_restart_neither_skips_nor_relearns_a_row(cluster, expected):
         events += events_in(caught_up(url, "--events", "-", "--state", "state").stdout)
     assert events == expected
     assert ws.Monitor.load("state").totals().rows == len(ROWS)
-    consumer = cluster.consumer("windshift")
-    places = [kafka.TopicPartition(url.rpartition("/")[2], part) for part in (0, 1)]
-    assert sum(each.offset for each in consumer.committed(places, timeout=20)) == len(ROWS)
-    consumer.close()
+    assert cluster.committed(url, "windshift") == len(ROWS)
 
 
 def test_a_start_at_the_end_is_remembered_though_no_row_came(cluster, tmp_path):
@@ -135,7 +107,17 @@ def test_events_that_may_not_have_been_delivered_are_sent_again(cluster, expecte
         invoke("watch", url, *LOG, "--catch-up", "--events", out, "--state", "state", status=2)
     cluster.send(url, ROWS[3000:])
     caught_up(url, "--events", out, "--state", "state")
-    assert cluster.receive(out, len(expected) + 1) == [expected[0], *expected]
+    messages = cluster.receive(out, len(expected) + 1)
+    assert [json.loads(each.value()) for each in messages] == [expected[0], *expected]
+
+
+def test_events_with_no_key_keep_their_order(cluster):
+    from windshift.engines.kafka import EventTopic
+
+    output = EventTopic(url := cluster.topic(), {"sticky.partitioning.linger.ms": "0"})
+    for number in range(20):
+        output.write([{"key": None, "row": number}])
+    assert len({message.partition() for message in cluster.receive(url, 20)}) == 1
 
 
 def test_secrets_are_never_shown_or_saved(cluster, tmp_path):
@@ -148,10 +130,119 @@ def test_secrets_are_never_shown_or_saved(cluster, tmp_path):
     for text, cause in [
         ("security.protocol=hunter2", "security.protocol"),
         ("hunter2", "name=value"),
+        ("debug=broker,hunter2", "debug"),
+        ("ssl.truststore.location=hunter2", "ssl.ca.location"),
+        ("[a]\nsecurity.protocol=SASL_SSL\n sasl.mechanism=PLAIN", "sasl.password must be set"),
+        ('sasl.jaas.config=Plain required \\\n  password="hunter2";', "sasl.username"),
     ]:
         settings.write_text(text)
         said = invoke("watch", url, *LOG, "--kafka-config", settings, status=2).stderr
         assert cause in said and "hunter2" not in said
+
+
+def test_an_applications_group_is_left_alone(cluster, tmp_path):
+    (tmp_path / "app").write_text("group.id=billing\nenable.auto.commit=true\ntransactional.id=b")
+    cluster.send(url := cluster.topic(), ROWS[:3000])
+    ran = caught_up(url, "--kafka-config", "app", "--events", cluster.topic())
+    assert "enable.auto.commit, transactional.id" in ran.stderr
+    assert cluster.committed(url, "billing") == 0
+    assert cluster.committed(url, "billing.windshift") == 3000
+
+
+@pytest.mark.parametrize("api_key", [8, 10], ids=["OffsetCommit", "FindCoordinator"])
+def test_a_refused_commit_does_not_stop_the_reading(api_key, mock, caplog):
+    mock.refuse(api_key, kafka.KafkaError.GROUP_AUTHORIZATION_FAILED)
+    with reading(url := mock.topic()) as (topic, chunks):
+        for part in (ROWS[:10], ROWS[10:20]):
+            mock.send(url, part)
+            topic.saved(next_rows(chunks, 10).position)
+    assert caplog.text.count("did not take the offsets") == 1
+
+
+@contextmanager
+def reading(url, catch_up=False, **properties):
+    from windshift.engines.kafka import Topic
+
+    with closing(Topic(url, properties, ReadOptions(), catch_up)) as topic:
+        yield topic, topic.read(Columns(), None)
+
+
+def next_rows(chunks, count):
+    """Read that many rows, and give the last chunk."""
+    while count > 0:
+        count -= (chunk := next(chunks)).rows.num_rows
+    assert count == 0
+    return chunk
+
+
+@pytest.fixture
+def skipping(tmp_path):
+    (tmp_path / "earliest").write_text("auto.offset.reset=earliest")
+    return ["--state", "state", "--kafka-config", "earliest"]
+
+
+@pytest.mark.parametrize("count", [40, 99, 100, 300])
+def test_a_recreated_topic_is_never_skipped_into(count, mock, other_mock, skipping):
+    old, new = mock, other_mock
+    old.send(url := old.topic(), ROWS[:100])
+    caught_up(url, "--state", "state")
+    new.send(url := url.replace(old.address, new.address), ROWS[100 : 100 + count])
+    said = invoke("watch", url, *LOG, "--catch-up", "--state", "state", status=2).stderr
+    assert "recreated" in said and "recreated" in caught_up(url, *skipping).stderr
+    assert "recreated" not in caught_up(url, "--state", "state").stderr
+    assert ws.Monitor.load("state").totals().rows == 100 + count
+
+
+def test_a_topic_recreated_during_an_outage_is_noticed(mock, other_mock):
+    old, new = mock, other_mock
+    old.send(url := old.topic(), ROWS[:100])
+    new.send(url, ROWS[100:400])
+    with Relay(old.address) as relay, reading(url.replace(old.address, relay.address)) as (_, rows):
+        next_rows(rows, 100)
+        relay.connect(new.address)
+        old.disconnect()
+        with pytest.raises(ws.InputError, match="recreated"):
+            next_rows(rows, 1)
+
+
+def test_deleted_rows_stop_the_job_or_are_reported(mock, skipping):
+    mock.send(url := mock.topic(), ROWS[:100])
+    caught_up(url, "--state", "state")
+    mock.send(url, ROWS[100:170])
+    mock.send(url, ROWS[170:171])
+    mock.delete_before(url, 170)
+    refused = invoke("watch", url, *LOG, "--catch-up", "--state", "state", status=2)
+    for ran in (refused, caught_up(url, *skipping)):
+        assert "70 rows, from offset 100" in ran.stderr
+    assert ws.Monitor.load("state").totals().rows == 101
+
+
+def test_a_deleted_transaction_marker_is_no_gap(mock):
+    url = mock.topic()
+    producer = kafka.Producer({"bootstrap.servers": mock.address, "transactional.id": "t"})
+    producer.init_transactions(20)
+    producer.begin_transaction()
+    for row in ROWS[:100]:
+        producer.produce(url.rpartition("/")[2], json.dumps(row), partition=0)
+    producer.commit_transaction(20)
+    caught_up(url, "--state", "state")
+    mock.delete_before(url, 101)
+    mock.send(url, ROWS[100:101])
+    assert "deleted" not in caught_up(url, "--state", "state").stderr
+    assert ws.Monitor.load("state").totals().rows == 101
+
+
+def test_catching_up_ends_where_the_topic_ended_at_its_start(cluster):
+    url = cluster.topic()
+    for start in range(0, 30, 10):
+        cluster.send(url, ROWS[start : start + 10])
+    slowly = {"max.partition.fetch.bytes": "1", "queued.min.messages": "1"}
+    with reading(url, catch_up=True, **slowly) as (_, chunks):
+        first = next(chunks)
+        cluster.send(url, ROWS[30:60], partitions=2)
+        seen = [first, *chunks]
+    assert sum(chunk.rows.num_rows for chunk in seen) == 30
+    assert sum(seen[-1].position["topics"][url.rpartition("/")[2]].values()) == 30
 
 
 def test_a_live_job_outlasts_a_rebalance_and_an_outage_and_serves_metrics(
@@ -187,55 +278,10 @@ def test_a_live_job_outlasts_a_rebalance_and_an_outage_and_serves_metrics(
         cluster.send(url, ROWS[3000:])
         wait_for(lambda: b"Retrying" in (tmp_path / "said").read_bytes())
         assert "windshift_rows_total 3000.0" in metrics()
-        relay.mend()
+        relay.connect(cluster.address)
         wait_for(lambda: "windshift_rows_total 8000.0" in metrics())
         assert 'windshift_events_total{kind="concept"} 2.0' in metrics()
         assert "windshift_lag 0.0" in metrics()
         process.terminate()
         assert process.wait(60) == 143
     assert events_in((tmp_path / "events.jsonl").read_text()) == expected
-
-
-class Relay:
-    """A loopback relay to the broker that can be cut. It puts its own port in the broker's."""
-
-    def __init__(self, target):
-        host, _, port = target.rpartition(":")
-        self.target, self.server = (host, int(port)), socket.create_server(("127.0.0.1", 0))
-        self.port = self.server.getsockname()[1]
-        self.address, self.is_up, self.is_over = f"127.0.0.1:{self.port}", True, False
-        self.thread = threading.Thread(target=self.serve)
-
-    def __enter__(self):
-        self.thread.start()
-        return self
-
-    def __exit__(self, *details):
-        self.is_over = True
-        self.thread.join()
-        self.server.close()
-
-    def cut(self):
-        self.is_up = False
-
-    def mend(self):
-        self.is_up = True
-
-    def serve(self):
-        theirs = self.target[0].encode() + self.target[1].to_bytes(4)
-        ours, peers = self.target[0].encode() + self.port.to_bytes(4), {}
-        while not self.is_over:
-            for end in select.select([self.server, *peers], [], [], 0.05)[0]:
-                if end is self.server:
-                    client, broker = end.accept()[0], socket.create_connection(self.target)
-                    peers |= {client: broker, broker: client}
-                elif end in peers:
-                    try:
-                        if not (self.is_up and (data := end.recv(1 << 20))):
-                            raise ConnectionError
-                        peers[end].sendall(data.replace(theirs, ours))
-                    except OSError:
-                        peers.pop(other := peers.pop(end)).close()
-                        other.close()
-        for end in peers:
-            end.close()

@@ -1,7 +1,5 @@
 """Kafka topics as a job's rows, labels and events. docs/kafka-and-spark.md states the promises."""
 
-import configparser
-import heapq
 import json
 import logging
 import re
@@ -10,9 +8,11 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from windshift.engines.kafka_partitions import Message, Partition, Recreated, merged
+from windshift.engines.kafka_settings import Properties, own_group, without_secrets
+from windshift.engines.kafka_settings import read_properties as read_properties
 from windshift.errors import InputError, require
 from windshift.extras import needed
 from windshift.job.outputs import Output
@@ -25,23 +25,11 @@ log = logging.getLogger("windshift")
 
 _CONNECT_SECONDS = 10
 _REFRESH_SECONDS = 10  # between looks for new partitions
-_MOST_BUFFERED = 50_000  # messages of one partition that wait for the other partitions
-
-Message = tuple[int, int, int, bytes | None]  # timestamp, partition, offset, value
-
-
-def read_properties(path: Path | None) -> dict[str, str]:
-    """librdkafka settings. They hold secrets, so no message repeats a value."""
-    parser = configparser.ConfigParser(interpolation=None, comment_prefixes="#!", strict=False)
-    try:
-        parser.read_string("[kafka]\n" + (path.read_text("utf-8-sig") if path else ""))
-    except (configparser.Error, UnicodeError):
-        raise InputError(f"{path} must have one name=value on each line, in UTF-8") from None
-    return dict(parser["kafka"])
+_ALLOW = "set auto.offset.reset=earliest in --kafka-config"
 
 
 class _Client:
-    def __init__(self, url: str, properties: dict[str, str]) -> None:
+    def __init__(self, url: str, properties: Properties) -> None:
         address = re.fullmatch(r"kafka://([^/@]+)/([\w.-]+)", url)
         if not address:
             raise InputError("a topic is kafka://host:port/topic; credentials go in --kafka-config")
@@ -53,17 +41,16 @@ class _Client:
         try:
             return kind(defaults | self._properties | fixed | ours)
         except kafka.KafkaException as error:
-            words = re.findall(r"[\w.]*\w", error.args[0].str())
-            named = ", ".join(name for name in self._properties if name in words)
-            raise InputError(f"librdkafka refused the settings {named}".strip()) from None
+            reason = self._reason(error.args[0])
+            raise InputError(f"librdkafka refused the settings: {reason}") from None
 
-    def _partitions(self, client: Any, timeout: float) -> list[int]:
+    def _partition_numbers(self, client: Any, timeout: float) -> list[int]:
         try:
             topic = client.list_topics(self.topic, timeout=timeout).topics[self.topic]
         except kafka.KafkaException as error:
             self._told = time.monotonic()
             client.poll(0)
-            cause = self._trouble or error.args[0].name()
+            cause = self._trouble or self._reason(error.args[0])
             raise InputError(f"cannot reach Kafka at {self.servers} ({cause})") from None
         if topic.error:
             raise InputError(f"cannot use {self.name}: {topic.error.str()}")
@@ -71,10 +58,13 @@ class _Client:
 
     def _note(self, error: Any) -> None:
         if error.code() != kafka.KafkaError._ALL_BROKERS_DOWN:
-            self._trouble = error.name()
+            self._trouble = self._reason(error)
         if time.monotonic() > self._told + 30:
             self._told = time.monotonic()
-            log.warning("Kafka at %s: %s. Retrying.", self.servers, error.name())
+            log.warning("Kafka at %s: %s. Retrying.", self.servers, self._reason(error))
+
+    def _reason(self, error: Any) -> str:
+        return without_secrets(error.str(), self._properties)
 
 
 class Topic(_Client):
@@ -83,51 +73,61 @@ class Topic(_Client):
     live = True
 
     def __init__(
-        self, url: str, properties: dict[str, str], options: ReadOptions, catch_up: bool
+        self, url: str, properties: Properties, options: ReadOptions, catch_up: bool
     ) -> None:
         super().__init__(url, properties)
         self.options, self.catch_up, self.lag = options, catch_up, 0
+        reset = properties.get("auto.offset.reset", "").lower()
+        self._from_end = reset in ("latest", "largest", "end")
+        self._may_skip = reset in ("earliest", "smallest", "beginning")
+        known = self._from_end or self._may_skip or reset in ("", "error")
+        require(known, "auto.offset.reset must be earliest, latest or error")
+        self._group, self._commit_refused = own_group(properties), False
         defaults = {
-            "group.id": "windshift",
-            "auto.offset.reset": "error",
             "fetch.wait.max.ms": 25,
             "session.timeout.ms": 6000,  # how long closing waits for a commit in an outage
         }
-        fixed: dict[str, Any] = {"enable.auto.commit": False, "enable.partition.eof": True}
-        self._from_end = properties.get("auto.offset.reset") in ("latest", "largest", "end")
-        if self._from_end:  # only at the first start: later it would skip rows unannounced
-            fixed["auto.offset.reset"] = "error"
+        fixed = {
+            "group.id": self._group,
+            "auto.offset.reset": "error",  # or librdkafka would skip rows unannounced
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "on_commit": self._committed,
+        }
         self._consumer = self._connect(kafka.Consumer, defaults, fixed)
         self._lock, self._closed = threading.Lock(), False
-        self._buffers: dict[int, deque[Message]] = {}
-        self._at_end: set[int] = set()
+        self._partitions: dict[int, Partition] = {}
         self._paused: set[int] = set()
+        self._must_rewind = True
         self._to_commit: deque[list[Any]] = deque()
 
     def read(self, columns: Columns, position: Position | None) -> Iterator[Chunk]:
-        topics = dict((position or {}).get("topics", {}))
-        offsets = {int(part): offset for part, offset in topics.get(self.topic, {}).items()}
+        topics, taken = (dict((position or {}).get(name, {})) for name in ("topics", "taken"))
         typed = JsonRows(columns, self.options, position)
-        self._assign(offsets, _CONNECT_SECONDS)
+        with self._lock:
+            self._start(topics.get(self.topic, {}), taken.get(self.topic, {}))
         refreshed = time.monotonic()
         while not (self.catch_up and self._is_caught_up()):
             with self._lock:
                 if self._closed:
                     return
-                if time.monotonic() > refreshed + _REFRESH_SECONDS:
-                    with suppress(InputError):  # an outage; `_note` has told of it
-                        self._assign(offsets, 0.5)
+                if not self.catch_up and time.monotonic() > refreshed + _REFRESH_SECONDS:
+                    self._find_new_partitions()
                     refreshed = time.monotonic()
                 self._commit()
-                self._fetch()
-                messages = self._merged()
-                offsets |= {partition: offset + 1 for _, partition, offset, _ in messages}
-                self.lag = self._lag(offsets)
-            reached = {str(part): at for part, at in offsets.items()}
-            if reached != topics.get(self.topic, {}):  # a start at the end is worth saving too
+                try:
+                    self._fetch()
+                except Recreated:
+                    self._start_again()
+                messages, self.lag = merged(self._partitions), self._lag()
+            parts = {str(number): each for number, each in self._partitions.items()}
+            reached = {n: each.position for n, each in parts.items() if each.position is not None}
+            # A start at the end is worth saving too.
+            if messages or reached != topics.get(self.topic, {}):
                 rows, bad = self._rows(typed, messages)
                 topics = topics | {self.topic: reached}
-                yield Chunk(rows, typed.saved() | {"topics": topics}, None, bad)
+                taken = taken | {self.topic: {n: each.taken for n, each in parts.items()}}
+                yield Chunk(rows, typed.saved() | {"topics": topics, "taken": taken}, None, bad)
 
     def saved(self, position: Position) -> None:
         """Only so that lag monitors see it: the state decides where a restart begins."""
@@ -147,56 +147,109 @@ class Topic(_Client):
             if places := self._to_commit.popleft():
                 self._consumer.commit(offsets=places, asynchronous=True)
 
-    def _assign(self, offsets: dict[int, int], timeout: float) -> None:
-        from_end = self._from_end and not offsets
-        for part in self._partitions(self._consumer, timeout):
-            if part not in self._buffers:
-                place = kafka.TopicPartition(self.topic, part)
-                if from_end:  # as a number, so that a restart begins there too
-                    offsets[part] = self._consumer.get_watermark_offsets(place, timeout)[1]
-                self._buffers[part] = deque()
-                place.offset = offsets.get(part, kafka.OFFSET_BEGINNING)
-                self._consumer.incremental_assign([place])
+    def _committed(self, error: Any, places: Any = None) -> None:
+        if error and not self._commit_refused:
+            self._commit_refused = True
+            log.warning(
+                "Kafka did not take the offsets of the group %s: %s. Only lag monitors need them.",
+                self._group,
+                self._reason(error),
+            )
+
+    def _start(self, offsets: dict[str, int], taken: dict[str, Any]) -> None:
+        numbers = self._partition_numbers(self._consumer, _CONNECT_SECONDS)
+        if not set(map(int, offsets)) <= set(numbers):  # a topic never loses a partition
+            return self._start_again()
+        self._partitions = {n: Partition(offsets.get(str(n)), taken.get(str(n))) for n in numbers}
+        for number, partition in self._partitions.items():
+            if self.catch_up:
+                partition.stop = self._held_offsets(number).stop
+            if self._from_end and not offsets:  # as a number, so that a restart begins there too
+                partition.fetched = int(min(partition.stop, self._held_offsets(number).stop))
+        self._must_rewind = True
+
+    def _start_again(self) -> None:
+        what = f"{self.name} is not the topic that was read before: it was recreated or cut short"
+        require(self._may_skip, f"{what}. To read it from its beginning, {_ALLOW}")
+        log.warning("%s. Reading it from its beginning.", what)
+        self._start({}, {})
+
+    def _find_new_partitions(self) -> None:
+        with suppress(InputError):  # an outage; `_note` has told of it
+            for number in self._partition_numbers(self._consumer, 0.5):
+                if number not in self._partitions:
+                    self._partitions[number], self._must_rewind = Partition(), True
+
+    def _note(self, error: Any) -> None:
+        if error.code() == kafka.KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return self._committed(error)
+        self._must_rewind = True  # the topic may be another when the trouble is over
+        super()._note(error)
 
     def _fetch(self) -> None:
+        if self._must_rewind:
+            self._rewind()
         for message in self._consumer.consume(20_000, timeout=0.02):
-            part, error = message.partition(), message.error()
-            if error is None:
+            number, error = message.partition(), message.error()
+            if error is not None and error.code() != kafka.KafkaError._PARTITION_EOF:
+                self._recover(number, error)
+            elif self._must_rewind:
+                continue  # it will be fetched again
+            elif error is None:
                 stamp = message.timestamp()[1]
-                self._buffers[part].append((stamp, part, message.offset(), message.value()))
-                self._at_end.discard(part)
-            elif error.code() == kafka.KafkaError._PARTITION_EOF:
-                self._at_end.add(part)
+                self._partitions[number].add((stamp, number, message.offset(), message.value()))
             else:
-                require(
-                    error.code() != kafka.KafkaError._AUTO_OFFSET_RESET,
-                    f"{self.name} no longer holds the next row of partition {part}: "
-                    "to skip what is gone, set auto.offset.reset=earliest in --kafka-config",
-                )
-                refused = error.fatal() or "AUTHORIZATION" in error.name()
-                require(not refused, f"cannot read {self.name}: {error.name()}")
-                self._note(error)
-        full = {part for part, buffer in self._buffers.items() if len(buffer) > _MOST_BUFFERED}
-        for part in full ^ self._paused:
-            switch = self._consumer.pause if part in full else self._consumer.resume
-            switch([kafka.TopicPartition(self.topic, part)])
-        self._paused = full
+                self._partitions[number].end(message.offset())
+        self._pause({number for number, each in self._partitions.items() if not each.needs_more})
 
-    def _merged(self) -> list[Message]:
-        """Messages by timestamp, as far as no partition that is behind could precede them."""
-        merged: list[Message] = []
-        if any(not buffer and part not in self._at_end for part, buffer in self._buffers.items()):
-            return merged
-        heads = [buffer[0] for buffer in self._buffers.values() if buffer]
-        heapq.heapify(heads)
-        while heads:
-            part = heapq.heappop(heads)[1]
-            merged.append(self._buffers[part].popleft())
-            if self._buffers[part]:
-                heapq.heappush(heads, self._buffers[part][0])
-            elif part not in self._at_end:
-                break
-        return merged
+    def _rewind(self) -> None:
+        self._must_rewind = False
+        self._pause(set())
+        starts = {number: each.rewind() for number, each in self._partitions.items()}
+        self._consumer.assign(
+            [
+                kafka.TopicPartition(self.topic, n, kafka.OFFSET_BEGINNING if at is None else at)
+                for n, at in starts.items()
+            ]
+        )
+
+    def _pause(self, numbers: set[int]) -> None:
+        for number in numbers ^ self._paused:
+            switch = self._consumer.pause if number in numbers else self._consumer.resume
+            switch([kafka.TopicPartition(self.topic, number)])
+        self._paused = numbers
+
+    def _recover(self, number: int, error: Any) -> None:
+        if error.code() == kafka.KafkaError._AUTO_OFFSET_RESET:
+            self._must_rewind = True
+            with suppress(ConnectionError):  # an outage; the same error will come again
+                self._skip_deleted(number, self._held_offsets(number))
+        elif error.fatal() or error.code() == kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise InputError(f"cannot read {self.name}: {self._reason(error)}")
+        else:
+            self._note(error)
+
+    def _skip_deleted(self, number: int, held: range) -> None:
+        partition = self._partitions[number]
+        partition.lowest, wanted = held.start, partition.fetched
+        if wanted is not None and wanted > held.stop:
+            raise Recreated
+        if wanted is not None and wanted < held.start:
+            what = (
+                f"{self.name} no longer holds the next row of partition {number}: up to "
+                f"{held.start - wanted:,} rows, from offset {wanted}, were deleted unread"
+            )
+            require(self._may_skip, f"{what}. To skip them, {_ALLOW}")
+            log.warning("%s. Skipping them.", what)
+            partition.fetched, partition.stop = held.start, max(partition.stop, held.start)
+
+    def _held_offsets(self, number: int) -> range:
+        place = kafka.TopicPartition(self.topic, number)
+        try:
+            return range(*self._consumer.get_watermark_offsets(place, _CONNECT_SECONDS))
+        except kafka.KafkaException as error:
+            reason = self._reason(error.args[0])
+            raise ConnectionError(f"cannot find the end of {self.name}: {reason}") from None
 
     def _rows(self, typed: JsonRows, messages: list[Message]) -> tuple[Any, list[BadRow]]:
         kept = [message for message in messages if message[3] is not None]  # not tombstones
@@ -211,26 +264,26 @@ class Topic(_Client):
             log.warning("Skipped %d bad message(s). The first is %s", len(bad), first)
         return rows, bad
 
-    def _lag(self, offsets: dict[int, int]) -> int:
+    def _lag(self) -> int:
         lag = 0
-        for part in self._buffers:
-            if part not in self._at_end or self._buffers[part]:
-                place = kafka.TopicPartition(self.topic, part)
+        for number, partition in self._partitions.items():
+            if partition.held or not partition.at_end:
+                place = kafka.TopicPartition(self.topic, number)
                 low, high = self._consumer.get_watermark_offsets(place, cached=True)
-                lag += max(0, high - offsets.get(part, max(low, 0)))
+                lag += max(0, high - (partition.position or max(low, 0)))
         return lag
 
     def _is_caught_up(self) -> bool:
-        return all(part in self._at_end and not held for part, held in self._buffers.items())
+        return all(each.at_end and not each.held for each in self._partitions.values())
 
 
 class EventTopic(_Client, Output):
     rewinds = False
 
-    def __init__(self, url: str, properties: dict[str, str]) -> None:
+    def __init__(self, url: str, properties: Properties) -> None:
         super().__init__(url, properties)
         self._producer = self._connect(kafka.Producer, {"enable.idempotence": True}, {})
-        self._partitions(self._producer, _CONNECT_SECONDS)
+        self._partition_numbers(self._producer, _CONNECT_SECONDS)
         self._failure: Any = None
 
     def open(self, append: bool, mark: int | None) -> None:
@@ -239,14 +292,15 @@ class EventTopic(_Client, Output):
     def write(self, content: list[dict[str, Any]]) -> None:
         for event in content:
             key, value = str(event["key"] or ""), json.dumps(event)
-            self._producer.produce(self.topic, value, key, on_delivery=self._delivered)
+            place = {} if key else {"partition": 0}  # else they scatter, and lose their order
+            self._producer.produce(self.topic, value, key, on_delivery=self._delivered, **place)
         self.mark()
 
     def mark(self) -> int:
         while self._producer.flush(0.2):  # in steps, so that signals are handled
             pass
         if self._failure:
-            raise OSError(f"cannot deliver an event to {self.name}: {self._failure.name()}")
+            raise OSError(f"cannot deliver an event to {self.name}: {self._reason(self._failure)}")
         return 0
 
     def close(self) -> None:
