@@ -13,6 +13,7 @@ from benchmarks.peers import best_time, print_table
 from windshift.core.arrays import flattened
 from windshift.core.layout import Capacity
 from windshift.learners import HoeffdingTree
+from windshift.method import StreamKind
 from windshift.monitor.methods import METHODS
 from windshift.streams.generators import generate
 
@@ -65,7 +66,9 @@ def microseconds(method: str, params: dict, features: int, rows: int = 20_000) -
 
 def state_bytes(method: str, params: dict) -> str:
     capacity = Capacity(features=2, rows=2**30)
-    watcher = METHODS[method](**params).start(capacity, 0, HoeffdingTree(), False)
+    watcher = METHODS[method](**params).start(
+        capacity, 0, StreamKind(HoeffdingTree(), False, False)
+    )
     return f"{sum(array.nbytes for array in flattened(watcher).values()):,}"
 
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+Level = Literal["ok", "degraded", "unknown"]
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -16,8 +18,8 @@ class Shift:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
-    """What a method says of one incident."""
+class Change:
+    """What a finding and an event have in common."""
 
     kind: Literal["concept", "input"]
     onset: int  # the estimated first changed row
@@ -29,6 +31,7 @@ class Finding:
     features: list[str] = field(default_factory=list)  # most changed first
     disagreement_rose: bool | None = None  # null where no pair of classifiers was watched
     shifts: list[Shift] = field(default_factory=list, repr=False)  # drawn in the report
+    status: Level | None = None  # the key's, after it; left out, the method is asked
 
     def __post_init__(self) -> None:
         for name in ("before", "after"):  # JSON has no NaN
@@ -38,7 +41,14 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event(Finding):
+class Finding(Change):
+    """What a method says of a change."""
+
+    incident: int | None = None  # the method's own count within the key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Change):
     """A finding, placed in its stream."""
 
     id: str  # the same on every replay
@@ -46,6 +56,8 @@ class Event(Finding):
     method: str
     key: str | None
     time: str | float | None
+    incident: str | None = None  # shared by the events of one incident
+    onset_time: str | float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The event as it is written to JSON Lines."""

@@ -7,12 +7,12 @@ from scipy.signal import lfilter
 
 import windshift as ws
 from windshift.core.layout import Capacity
+from windshift.method import new_now
 from windshift.monitor.methods.auto import Auto
 from windshift.monitor.methods.auto.budget import ALLOWANCE
 from windshift.monitor.methods.auto.dependence import ALL, PROBATION, new_dependence
 from windshift.monitor.methods.auto.errors import FACTOR, FLOOR, WORSE, new_errors
 from windshift.monitor.methods.auto.outcomes import new_outcomes
-from windshift.monitor.methods.base import new_now
 
 
 def watch(y, prediction, score=None, **settings):

@@ -19,10 +19,9 @@ from windshift.errors import require
 from windshift.evaluation.planting import shifted, swapped
 from windshift.evaluation.scoring import kappa, score
 from windshift.events import Event, Finding
-from windshift.learners.base import Learner
+from windshift.method import GivenRow, Method, StreamKind, StreamView
 from windshift.monitor.intake import Batch
 from windshift.monitor.methods import METHODS
-from windshift.monitor.methods.base import Method, StreamView
 from windshift.monitor.monitor import Monitor
 from windshift.streams.classes import Classes
 from windshift.streams.tables import as_table
@@ -209,7 +208,7 @@ def _last_label(labels: Ints, shown: np.ndarray) -> Ints:
 class Unwatchful(NamedTuple):
     nothing: Ints
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         return False
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -219,9 +218,7 @@ class Unwatchful(NamedTuple):
 class _NoDetection(Method):
     """The learner goes on learning, and is never told to start again."""
 
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> Unwatchful:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> Unwatchful:
         return Unwatchful(np.zeros(0, np.int64))
 
     def react(self, stream: StreamView) -> list[Finding]:

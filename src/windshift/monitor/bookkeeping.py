@@ -14,6 +14,8 @@ from windshift.monitor.codebook import Codebook
 from windshift.monitor.column_checks import ColumnChecks
 from windshift.monitor.encoded_batch import EncodedBatch
 from windshift.monitor.pending import LabelQueue, Pending
+from windshift.monitor.recent_errors import RecentErrors
+from windshift.monitor.row_times import RowTimes
 from windshift.monitor.timeline import Timeline
 
 # What must grow before the loop can go on.
@@ -28,6 +30,8 @@ class Bookkeeping(NamedTuple):
     codebook: Codebook
     column_checks: ColumnChecks
     timeline: Timeline
+    recent_errors: RecentErrors
+    times: RowTimes
     history: Window  # the latest labelled rows, raw,
     history_predictions: Ints  # and what was predicted for them
     pending: Pending
@@ -62,19 +66,28 @@ class Bookkeeping(NamedTuple):
 
     def begin_row(self, batch: EncodedBatch, i: int, prediction: int, probability: float) -> None:
         counters, now = self.counters[0], self.now[0]
-        confidence = probability
         if len(batch.logged):
             prediction = self.codebook.code(batch.logged[i]) if batch.logged[i] >= 0 else -1
-            confidence = probability = batch.score[i] if len(batch.score) else math.nan
-            if self.codebook.layout.seen[0].classes <= 2 and probability < 0.5:
-                confidence = 1 - probability  # it was the probability of the other class
+            probability = batch.score[i] if len(batch.score) else math.nan
         now.row += 1
-        now.prediction, now.confidence = prediction, confidence
-        now.disagreement, now.wants_label = -1, True
         counters.time = batch.time[i] if len(batch.time) else math.nan
+        self.recall(prediction, probability, counters.time)
+        now.disagreement, now.wants_label = -1, True
+        if len(self.times.latest):
+            self.times.add(now.row, counters.time)
         self.column_checks.see(self.codebook.layout, self.raw, self.x, now.row)
         batch.prediction[i] = self.codebook.classes[prediction] if prediction >= 0 else -1
         batch.row[i], batch.probability[i] = now.row, probability
+
+    def recall(self, prediction: int, probability: float, time: float) -> None:
+        """Put the facts of a row in `now`."""
+        options, now = self.options[0], self.now[0]
+        now.prediction, now.confidence, now.time = prediction, probability, time
+        now.score = probability if options.scored else math.nan
+        if options.scored and self.codebook.layout.seen[0].classes <= 2:
+            side = 1.0 if probability >= options.threshold else 0.0
+            span = side - options.threshold
+            now.confidence = 1 - 0.5 * (side - probability) / span if span else probability
 
     def end_row(self, batch: EncodedBatch, i: int) -> None:
         """Once the method has seen the row, and said whether it wants its label."""
@@ -98,7 +111,8 @@ class Bookkeeping(NamedTuple):
         waiting = self.pending.rows[place]
         counters.dropped += waiting.row >= 0
         waiting.row, waiting.wanted = row, wanted
-        waiting.prediction, waiting.confidence = now.prediction, now.confidence
+        waiting.prediction, waiting.probability = now.prediction, batch.probability[i]
+        waiting.time = now.time
         for j in range(len(self.raw)):
             self.pending.raw[place, j] = self.raw[j]
         if len(batch.id) and batch.early_label[i] >= 0:
@@ -123,21 +137,25 @@ class Bookkeeping(NamedTuple):
         self.label_queue.pop()
         return False
 
-    def take_due_label(self) -> tuple[int, int, float]:
-        """Release the earliest label's row. Returns it and what was predicted for it."""
+    def take_due_label(self) -> int:
+        """Release the earliest label's row, and return it."""
         due = self.label_queue.heap[0]
         row, waiting = due.row, self.pending.rows[self.pending.place(due.row)]
         self.counters[0].assumed += due.assumed
         waiting.row = -1
         self.label_queue.pop()
-        return row, waiting.prediction, waiting.confidence
+        self.recall(waiting.prediction, waiting.probability, waiting.time)
+        return row
 
-    def begin_label(self, row: int, y: int, prediction: int, confidence: float) -> None:
+    def begin_label(self, row: int, y: int) -> None:
         counters, now = self.counters[0], self.now[0]
+        prediction = now.prediction
         self.timeline.add_label(row, prediction, y)
+        if prediction >= 0:
+            self.recent_errors.add(row, prediction != y, now.row)
         if len(self.history_predictions):
             self.history_predictions[self.history.push(self.raw, y, row)] = prediction
-        now.label, now.labelled_row, now.confidence = y, row, confidence
+        now.label, now.labelled_row = y, row
         now.prediction = prediction if row >= counters.model_since else -1
 
     def is_valid(self) -> bool:

@@ -14,6 +14,8 @@ class EncodedBatch(NamedTuple):
     raw: Floats  # feature j of row i is at i * strides[0] + j * strides[1]
     strides: Ints
     is_text: Flags
+    text: Ints  # the UTF-8 bytes of all free text,
+    text_spans: Ints  # and by row and feature, a start and stop in them; of width 0 without any
     label: Ints
     time: Floats
     logged: Ints  # a log's predictions,
@@ -36,6 +38,8 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         raw=no_floats,
         strides=np.array([len(is_text), 1]),
         is_text=is_text,
+        text=np.empty(0, np.uint8),
+        text_spans=np.empty((rows, 0, 2), np.int64),
         label=no_classes,
         time=no_floats,
         logged=no_classes,

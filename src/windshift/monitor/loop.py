@@ -14,9 +14,9 @@ from numba.core import event
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry
 from windshift.learners.base import Model
+from windshift.method import GivenRow, Watcher
 from windshift.monitor.bookkeeping import MORE_CLASSES, MORE_SLOTS, NOTHING, Bookkeeping
 from windshift.monitor.encoded_batch import new_batch
-from windshift.monitor.methods.base import Watcher
 
 # The loop returns DONE, or half << REASON_BITS | reason: one of these, or what must grow.
 DONE, REACT, TEACH = -1, 8, 9
@@ -89,7 +89,9 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
 
         if not late and not resumed:
             bookkeeping.begin_row(batch, i, prediction, confidence)
-            asked = watcher.see_row(layout, x, now)
+            asked = watcher.see_row(
+                layout, x, now, GivenRow(bookkeeping.raw, batch.text, batch.text_spans[i])
+            )
             bookkeeping.end_row(batch, i)
             half += 1
             if asked:
@@ -104,11 +106,11 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
         if y < 0:
             return half << REASON_BITS | MORE_CLASSES
         if late:
-            row, prediction, confidence = bookkeeping.take_due_label()
+            row = bookkeeping.take_due_label()
         else:
-            row, prediction, confidence = now.row, now.prediction, now.confidence
+            row = now.row
             half += 1
-        bookkeeping.begin_label(row, y, prediction, confidence)
+        bookkeeping.begin_label(row, y)
         asked = watcher.see_label(layout, x, now)
         model.learn(layout, x, y)
         if asked or bookkeeping.history.pushed[0] >= counters.teach_at:

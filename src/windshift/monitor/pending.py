@@ -8,7 +8,8 @@ from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import state
 
 _WAITING = np.dtype(
-    [("row", "i8"), ("confidence", "f8"), ("prediction", "i4"), ("wanted", "?")], align=True
+    [("row", "i8"), ("probability", "f8"), ("time", "f8"), ("prediction", "i4"), ("wanted", "?")],
+    align=True,
 )
 _QUEUED = np.dtype([("time", "f8"), ("row", "i8"), ("label", "i4"), ("assumed", "?")], align=True)
 

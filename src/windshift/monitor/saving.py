@@ -41,6 +41,7 @@ def contents(classes: Classes, id_index: IdIndex, router: Router | None) -> Cont
         "features": {name: getattr(features, name) for name in ("names", "kinds", "spellings")},
         "history": router.spec.history,
         "keys": [stream.key for stream in router.streams],
+        "memories": [stream.memory for stream in router.streams],
         "groups": [
             [capacity, sizes, [stream.number for stream in streams]]
             for (capacity, sizes), streams in groups.items()
@@ -99,6 +100,7 @@ def restore_router(router: Router, saved: Contents) -> None:
                 history=blank.history, history_predictions=blank.history_predictions
             )
         router.add(Stream(spec, key, number, capacity, Box(state)))
+        router.streams[-1].memory = header["memories"][number]
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

@@ -12,8 +12,8 @@ from windshift.detectors import DETECTORS
 from windshift.errors import InputError, require
 from windshift.learners import LEARNERS
 from windshift.learners.base import Learner
+from windshift.method import Method
 from windshift.monitor.methods import METHODS
-from windshift.monitor.methods.base import Method
 from windshift.monitor.methods.on_errors import OnErrors
 
 FALSE_ALARM_EVERY = 500_000

@@ -1,5 +1,6 @@
 """One key's stream: runs the loop, and does in Python whatever the loop stops for."""
 
+import dataclasses
 import hashlib
 import operator
 from typing import Any, NamedTuple
@@ -11,11 +12,13 @@ from windshift.core.box import Box
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
+from windshift.method import StreamKind
 from windshift.monitor import bookkeeping, loop
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.loop import DONE
 from windshift.monitor.pending import enlarged, new_label_queue
 from windshift.monitor.stream_spec import StreamSpec
+from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text
 
@@ -35,6 +38,7 @@ class Stream:
     ) -> None:
         self.spec, self.key, self.number, self.capacity = spec, key, number, capacity
         self.box, self.kernel, self.deployed = box, loop.compiled_for(box), spec.deployed
+        self.memory: dict[str, Any] = {}
         self._queue_box: Box | None = None
         self._former_box: Box | None = None
 
@@ -123,6 +127,37 @@ class Stream:
     def x(self) -> Floats:
         return self.bookkeeping.x
 
+    @property
+    def kind(self) -> StreamKind:
+        return self.spec.kind
+
+    def status(self) -> Status:
+        status = self.spec.method.status(self)
+        if status.incident is None:
+            return status
+        return dataclasses.replace(status, incident=self._id("incident", status.incident))
+
+    def error_record(self) -> ErrorRecord:
+        errors, counters = self.bookkeeping.recent_errors, self.counters
+        outcomes, *reference = errors.compared(learns=not self.deployed)
+        guessing = 1 - 1 / max(int(self.layout.seen[0].classes), 2)
+        return ErrorRecord(
+            outcomes // 2,
+            outcomes % 2,
+            reference[0],
+            reference[1],
+            None if errors.has_reference() else guessing,
+            *errors.silence(self.rows - 1),
+            int(counters.concept_onset) if counters.in_drift else None,
+            int(counters.incident) or None,
+        )
+
+    def time_of(self, row: int) -> str | float | None:
+        return written(self.bookkeeping.times.of(row, self.rows), self.spec.roles.time)
+
+    def value_name(self, feature: int, token: float) -> str | None:
+        return as_text(self.spec.features.value(feature, token))
+
     def feature_name(self, feature: int) -> str:
         return self.spec.features.names[feature]
 
@@ -190,21 +225,32 @@ class Stream:
     def _raise_event(self, finding: Finding) -> RaisedEvent:
         counters, row = self.counters, self.rows - 1
         counters["recoveries" if finding.direction == "better" else f"{finding.kind}_events"] += 1
+        count = int(counters.concept_events + counters.input_events + counters.recoveries)
+        incident = -count  # an incident of its own
         if finding.kind == "concept":
-            counters.concept_onset = finding.onset
-        count = counters.concept_events + counters.input_events + counters.recoveries
-        method = self.spec.settings.method
-        identity = repr((as_text(self.key), method, finding.kind, row, int(count)))
-        event = Event(
-            **vars(finding),
-            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
-            row=row,
-            method=method,
-            key=self.key,
-            time=written(float(counters.time), self.spec.roles.time),
-        )
+            counters.concept_onset, recovered = finding.onset, finding.direction == "better"
+            if not (recovered and counters.in_drift):
+                counters.incident = incident
+            counters.in_drift, incident = not recovered, int(counters.incident)
+        placed: dict[str, Any] = {
+            "id": self._id(finding.kind, row, count),
+            "row": row,
+            "method": self.spec.settings.method,
+            "key": self.key,
+            "time": written(float(counters.time), self.spec.roles.time),
+            "onset_time": self.time_of(finding.onset),
+            "status": finding.status or self.status().status,
+            "incident": self._id(
+                "incident", str(incident if finding.incident is None else finding.incident)
+            ),
+        }
+        event = Event(**vars(finding) | placed)
         since = finding.onset if self.spec.has_callback else self.rows
         return RaisedEvent(int(counters.at), event, *self._examples(self.labelled_since(since)))
+
+    def _id(self, *parts: Any) -> str:
+        identity = repr((as_text(self.key), self.spec.settings.method, *parts))
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def _grow(self, reason: int) -> None:
         capacity = self.capacity

@@ -13,12 +13,14 @@ from windshift.core.random import generator
 from windshift.core.window import new_window
 from windshift.errors import require
 from windshift.learners.base import Learner, no_model
+from windshift.method import Method, StreamKind, new_now
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
 from windshift.monitor.loop import StreamState
-from windshift.monitor.methods.base import Method, new_now
 from windshift.monitor.pending import new_label_queue, new_pending
+from windshift.monitor.recent_errors import new_recent_errors
+from windshift.monitor.row_times import new_row_times
 from windshift.monitor.settings import Settings
 from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
@@ -81,9 +83,10 @@ class StreamSpec:
         )
         score_alone = self.roles.score and not self.roles.prediction
         require(
-            score_alone or (settings.positive is None and settings.threshold == 0.5),
-            "positive and threshold apply only to a score given without a prediction",
+            score_alone or settings.positive is None,
+            "positive applies only to a score given without a prediction",
         )
+        require(self.roles.score or settings.threshold == 0.5, "threshold applies only to a score")
         if score_alone and not self.classes.sided:
             self.classes.take_sides(settings.positive)
         self._assumed_label = self.classes.number(settings.assume_label)
@@ -93,6 +96,10 @@ class StreamSpec:
     def deployed(self) -> bool:
         """Whether the predictions come from a model that does not learn."""
         return self.roles.logged or (self.user_model is not None and not self.user_model.learns)
+
+    @property
+    def kind(self) -> StreamKind:
+        return StreamKind(self.learner, self.deployed, self.roles.time not in ("", "number"))
 
     @property
     def challenges(self) -> bool:
@@ -109,9 +116,8 @@ class StreamSpec:
     @cached_property
     def first_capacity(self) -> Capacity:
         width = len(self.features.names)
-        return (
-            Capacity(width) if width else Capacity(0, rows=2**60)
-        )  # then too small to be worth growing
+        grows = width or self.roles.time  # else it is too small to be worth growing
+        return Capacity(width) if grows else Capacity(0, rows=2**60)
 
     def same_shapes(self, capacity: Capacity, other: Capacity) -> bool:
         """Worth knowing only where many keys grow alike."""
@@ -127,6 +133,8 @@ class StreamSpec:
         bookkeeping = Bookkeeping(
             options=scalars(
                 keep_labels=float(settings.keep_labels),
+                scored=self.roles.score or self.user_model is not None,
+                threshold=float(settings.threshold),
                 max_pending=int(settings.max_pending),
                 assumed_label=self._assumed_label,
                 assume_after=float(settings.assume_after or 0),
@@ -141,6 +149,8 @@ class StreamSpec:
                 if self.user_model and self.user_model.learns
                 else 2**62,
                 concept_onset=0,
+                in_drift=False,  # no recovery has followed that onset
+                incident=0,  # of a method that does not count its own
                 **dict.fromkeys(["concept_events", "input_events", "recoveries"], 0),
                 **dict.fromkeys(["expired", "duplicate", "assumed", "dropped"], 0),
             ),
@@ -148,6 +158,8 @@ class StreamSpec:
             codebook=new_codebook(capacity),
             column_checks=new_column_checks(capacity),
             timeline=new_timeline(128 if self.roles.key else 2048),
+            recent_errors=new_recent_errors(),
+            times=new_row_times(capacity, bool(self.roles.time)),
             history=history,
             history_predictions=np.zeros(len(history.y), np.int32),
             pending=new_pending(capacity.features, pending),
@@ -159,7 +171,7 @@ class StreamSpec:
         return StreamState(
             bookkeeping=bookkeeping,
             model=self.learner.start(capacity, settings.seed) if self.learner else no_model(),
-            watcher=self.method.start(capacity, settings.seed, self.learner, self.deployed),
+            watcher=self.method.start(capacity, settings.seed, self.kind),
         )
 
     @cached_property

@@ -19,11 +19,11 @@ from windshift.detectors.dmddm import DMDDM, DMDDMState
 from windshift.detectors.parameters import LONGEST_WINDOW, count
 from windshift.errors import require
 from windshift.events import Finding
-from windshift.learners.base import Learner, Model
+from windshift.learners.base import Model
 from windshift.learners.hoeffding_tree import HoeffdingTree
 from windshift.learners.kprototypes import k_prototypes, label_by_cluster
 from windshift.learners.perceptron import Perceptron, PerceptronModel
-from windshift.monitor.methods.base import StreamView
+from windshift.method import GivenRow, StreamKind, StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 
 
@@ -37,7 +37,7 @@ class PairWatcher(NamedTuple):
     waiting: Window  # the unlabelled rows, and the newest row, whose label may yet come
     rng: Ints
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         self.waiting.push(x, -1, now.row)
         other, _ = self.perceptron.predict(layout, x)
         self.scalars[0].predicted_row = now.row
@@ -89,9 +89,7 @@ class DMDDMS(OnDetector):
         super().__post_init__()
         require(self.k_prototypes or not self.clusters, "clusters applies only with k_prototypes")
 
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> PairWatcher:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> PairWatcher:
         return PairWatcher(
             scalars(predicted_row=-1),
             Perceptron().start(capacity, seed),

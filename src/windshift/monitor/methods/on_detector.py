@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from windshift.detectors.base import Detector
 from windshift.detectors.parameters import checked
-from windshift.monitor.methods.base import Method
+from windshift.method import Method
 
 M = TypeVar("M", bound=type["OnDetector"])
 

@@ -17,8 +17,8 @@ from windshift.detectors.adwin import ADWIN
 from windshift.detectors.base import DRIFT, STABLE, WARNING, Detector
 from windshift.errors import require
 from windshift.events import Finding
-from windshift.learners.base import Learner, Model, no_model
-from windshift.monitor.methods.base import Method, StreamView
+from windshift.learners.base import Model, no_model
+from windshift.method import GivenRow, Method, StreamKind, StreamView
 
 _REMEMBERED = 1024  # outcomes searched for the onset; a power of two
 _ASK_PYTHON = 3
@@ -41,7 +41,7 @@ class ErrorWatcher(NamedTuple):
     spare: Model
     outcomes: Ints  # a ring of 2 * row + error, since the last event
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         return False
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -83,14 +83,12 @@ class OnErrors(Method):
 
     needs_labels: ClassVar[bool] = True
 
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> ErrorWatcher:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> ErrorWatcher:
         compiled = isinstance(self.detector, Detector)
         return ErrorWatcher(
             scalars=scalars(outcomes=0, spare_is_old=True, spare_warned=False),
             detector=self.detector.start() if compiled else PythonRelay(np.zeros(0, np.int64)),
-            spare=learner.start(capacity, seed) if learner else no_model(),
+            spare=kind.learner.start(capacity, seed) if kind.learner else no_model(),
             outcomes=np.zeros(_REMEMBERED, np.int64),
         )
 

@@ -13,8 +13,7 @@ from windshift.detectors.batches import Batches
 from windshift.detectors.rows import Verdict
 from windshift.detectors.studd import Mimic
 from windshift.events import Finding
-from windshift.learners.base import Learner
-from windshift.monitor.methods.base import StreamView
+from windshift.method import GivenRow, StreamKind, StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 from windshift.monitor.methods.shifts import largest_shifts
 
@@ -79,7 +78,7 @@ class BatchWatcher(NamedTuple):
     test: Batches
     refit: Refit
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         return self.test.step(layout, x, now.row, -1, -1) == DRIFT
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -88,9 +87,7 @@ class BatchWatcher(NamedTuple):
 
 
 class OnBatches(OnInputs):
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> BatchWatcher:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> BatchWatcher:
         return BatchWatcher(self.detector.start(capacity, seed), new_refit())
 
 
@@ -117,7 +114,7 @@ class TeacherWatcher(NamedTuple):
     trained: Window  # the rows that the student last learned
     latest: Window
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         s, mimic = self.scalars[0], self.test.scalars[0]
         if s.teacher_learns:
             has_labels = self.refit.scalars[0].labels >= mimic.window
@@ -141,10 +138,10 @@ class STUDDMethod(OnInputs):
     the start or the last drift.
     """
 
-    def start(self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool) -> Any:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> Any:
         deadline = PATIENCE * self.detector.window
         return TeacherWatcher(
-            scalars(deployed=deployed, teacher_learns=not deployed, deadline=deadline),
+            scalars(deployed=kind.deployed, teacher_learns=not kind.deployed, deadline=deadline),
             self.detector.start(capacity, seed),
             new_refit(),
             new_window(capacity, SAMPLE),

@@ -10,8 +10,7 @@ from windshift.detectors import HLFR, LFR
 from windshift.detectors.base import DRIFT
 from windshift.detectors.rows import RowState, Verdict
 from windshift.events import Finding
-from windshift.learners.base import Learner
-from windshift.monitor.methods.base import StreamView
+from windshift.method import GivenRow, StreamKind, StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
 
 
@@ -19,7 +18,7 @@ from windshift.monitor.methods.on_detector import OnDetector, built_on
 class RateWatcher(NamedTuple):
     test: RowState
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         return False
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -32,9 +31,7 @@ class OnRates(OnDetector):
     needs_labels = True
     relearns = True
 
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> RateWatcher:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> RateWatcher:
         return RateWatcher(self.detector.start(capacity, seed))
 
     def react(self, stream: StreamView) -> list[Finding]:

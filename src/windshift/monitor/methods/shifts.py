@@ -4,7 +4,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats
 from windshift.events import Shift
-from windshift.monitor.methods.base import StreamView
+from windshift.method import StreamView
 
 QUANTILES, MOST = 5, 5
 NOTABLE = 3.0  # standard deviations

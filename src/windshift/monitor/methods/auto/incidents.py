@@ -7,6 +7,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
+from windshift.method import StreamView
 from windshift.monitor.methods.auto.errors import (
     BANDS,
     BY_CONFIDENCE,
@@ -17,7 +18,6 @@ from windshift.monitor.methods.auto.errors import (
     ErrorEvidence,
 )
 from windshift.monitor.methods.auto.outcomes import Outcomes
-from windshift.monitor.methods.base import StreamView
 
 ODDS = 1.25 * 1.5 ** np.arange(20)  # the odds ratios tried in the search for the onset
 LEAST_EVIDENCE = 2.0  # log-likelihood ratio; a statistic can also creep up on no evidence at all

@@ -7,12 +7,11 @@ from typing import ClassVar
 from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.events import Finding
-from windshift.learners.base import Learner
+from windshift.method import Method, StreamKind, StreamView
 from windshift.monitor.methods.auto.incidents import loosen, moved, settle
 from windshift.monitor.methods.auto.inputs import explain_inputs, restart_outputs
 from windshift.monitor.methods.auto.pair import has_risen
 from windshift.monitor.methods.auto.watcher import AutoWatcher, new_watcher
-from windshift.monitor.methods.base import Method, StreamView
 
 AFTERSHOCK = 1000  # rows
 
@@ -37,11 +36,9 @@ class Auto(Method):
             f"label_budget must be above 0 and at most 1, not {budget!r}",
         )
 
-    def start(
-        self, capacity: Capacity, seed: int, learner: Learner | None, deployed: bool
-    ) -> AutoWatcher:
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> AutoWatcher:
         return new_watcher(
-            capacity, seed, float(self.false_alarm_every), self.label_budget, deployed
+            capacity, seed, float(self.false_alarm_every), self.label_budget, kind.deployed
         )
 
     def react(self, stream: StreamView) -> list[Finding]:

@@ -10,9 +10,9 @@ from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
 from windshift.core.layout import Capacity, Layout, new_layout
 from windshift.events import Finding
+from windshift.method import StreamView
 from windshift.monitor.methods.auto.incidents import moved
 from windshift.monitor.methods.auto.inputs import Inputs, explain_inputs, new_inputs
-from windshift.monitor.methods.base import StreamView
 
 SPACING_MEMORY = 128.0  # labels
 

@@ -7,6 +7,7 @@ import numpy as np
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
 from windshift.core.layout import Capacity, Layout
+from windshift.method import GivenRow
 from windshift.monitor.methods.auto.budget import LabelBudget, new_budget
 from windshift.monitor.methods.auto.errors import ErrorEvidence, new_errors
 from windshift.monitor.methods.auto.inputs import Inputs, new_inputs
@@ -35,7 +36,7 @@ class AutoWatcher(NamedTuple):
     pair: ClassifierPair
     budget: LabelBudget
 
-    def see_row(self, layout: Layout, x: Floats, now: Any) -> bool:
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         s = self.scalars[0]
         now.disagreement = self.pair.compare(layout, x, now.prediction)
         if not s.inputs_alarm:  # else they stand still until they are explained

@@ -6,6 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding
+from windshift.method import StreamView
 from windshift.monitor.methods.auto.inputs.bets import NATS_TO_ALARM, RARE
 from windshift.monitor.methods.auto.inputs.columns import BLOCK, RECENT
 from windshift.monitor.methods.auto.inputs.signals import (
@@ -16,7 +17,6 @@ from windshift.monitor.methods.auto.inputs.signals import (
 )
 from windshift.monitor.methods.auto.inputs.watcher import Inputs
 from windshift.monitor.methods.auto.inputs.wording import describe, latest
-from windshift.monitor.methods.base import StreamView
 
 NAMING_NATS = 3.0  # beyond chance among all the signals, for a further column to be named
 ABRUPT = 64  # independent rows; a move found within so many has a sharp onset

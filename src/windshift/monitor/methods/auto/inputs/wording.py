@@ -7,10 +7,10 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
+from windshift.method import StreamView
 from windshift.monitor.methods.auto.inputs.columns import BINS, BLOCK, RECENT
 from windshift.monitor.methods.auto.inputs.signals import BLANK, CATEGORY, LEVEL
 from windshift.monitor.methods.auto.inputs.watcher import CLASS_SIGNALS, Inputs
-from windshift.monitor.methods.base import StreamView
 
 MOST_DRAWN = 4  # columns
 MOST_NAMED = 3  # further columns, in the sentence
