@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from river import drift
 from scipy import stats
 
 from windshift import detectors as d
@@ -150,6 +151,28 @@ def test_classical_page_hinkley_measures_from_the_minimum():
     values = np.random.default_rng(4).normal(np.repeat([5, 6, 3, 4, 30], 300))
     classical = d.PageHinkley(delta=0.1, threshold=10, alpha=1, min_instances=0, floored=True)
     assert classical.scan(values).tolist() == restarting(judge, values)
+
+
+def test_two_sided_page_hinkley_alarms_where_rivers_does():
+    values = np.random.default_rng(4).normal(np.repeat([5, 6, 3, 4, 30, 29], 300))
+    shared = {"delta": 0.1, "threshold": 10, "alpha": 1, "min_instances": 0}
+    theirs, expected = drift.PageHinkley(mode="both", **shared), []
+    for x in values:
+        theirs.update(x)
+        expected.append(Status.DRIFT * theirs.drift_detected)
+    assert d.PageHinkley(floored=True, two_sided=True, **shared).scan(values).tolist() == expected
+    assert Status.DRIFT in expected[600:610]  # a fall
+
+
+def test_two_sided_page_hinkley_fades_both_sums():
+    def judge(seen):
+        gaps = seen - np.cumsum(seen) / np.arange(1, len(seen) + 1)
+        weights = 0.99 ** np.arange(len(seen))[::-1]
+        return Status.DRIFT * (len(seen) >= 29 and abs(weights @ gaps) - 0.05 * weights.sum() > 20)
+
+    values = np.random.default_rng(4).normal(np.repeat([5, 6, 3, 4, 30, 29], 300))
+    statuses = d.PageHinkley(0.05, 20, alpha=0.99, two_sided=True).scan(values).tolist()
+    assert statuses == restarting(judge, values) and Status.DRIFT in statuses[600:620]
 
 
 @pytest.mark.parametrize("kind", [d.PageHinkley, d.CUSUM, d.KSWIN])

@@ -29,4 +29,4 @@ class CUSUM(Detector):
     def start(self) -> PageHinkleyState:
         return PageHinkley(
             self.delta, self.threshold, alpha=1.0, min_instances=self.min_instances, floored=True
-        ).start()
+        ).start_one_side()

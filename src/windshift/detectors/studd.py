@@ -43,7 +43,7 @@ class STUDD(RowDetector):
         return Mimic(
             scalars(window=self.window, trained=0),
             LEARNERS[self.student]().start(capacity, seed),
-            PageHinkley(self.delta, self.threshold, floored=True).start(),
+            PageHinkley(self.delta, self.threshold, floored=True).start_one_side(),
             new_disagreement(),
         )
 
