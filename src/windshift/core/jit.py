@@ -6,17 +6,13 @@ arrays or assign one array to another: the rest runs without reference counts, w
 otherwise cost more than the arithmetic. So an entry returns numbers, and fills arrays it is given.
 """
 
-import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 
+from windshift.core.code_cache import cache_for
 from windshift.core.parts import register
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,31 +21,12 @@ C = TypeVar("C", bound=type)
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@cache
-def _cache_folder() -> str:
-    # Numba notices edits to an entry's own file only, so the folder is named after all kernels.
-    core = Path(__file__).parent
-    sources = {path: path.read_bytes() for path in sorted(core.parent.rglob("*.py"))}
-    kernels = b"".join(
-        source
-        for path, source in sources.items()
-        if path.parent == core or b"windshift.core" in source
-    )
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir()
-    digest = hashlib.sha256(kernels).hexdigest()
-    return str(Path(root, "windshift", digest[:16]))
-
-
 def entry(function: Any = None, *, nogil: bool = False) -> Any:
     """Compile a function that Python calls."""
     if function is None:
         return lambda function: entry(function, nogil=nogil)
     compiled = numba.njit(function, _nrt=False, nogil=nogil, **_OPTIONS)
-    folder, theirs = _cache_folder(), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder
-    with suppress(RuntimeError):  # nowhere to write: every process compiles
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = theirs
+    compiled._cache = cache_for(function)
     return compiled
 
 
