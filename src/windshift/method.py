@@ -18,6 +18,8 @@ from windshift.events import Finding
 from windshift.learners.base import Learner, Model
 from windshift.status import ErrorRecord, Status, status_of
 
+POOLED_KEY = "(pooled reference)"  # of the stream that sees the reference rows of all keys
+
 
 def new_now() -> Scalars:
     """The facts of the current step, which the loop and the watcher share as the record `now`."""

@@ -1,13 +1,16 @@
 """What a monitor can say of its streams, in bounded size, for summaries and reports."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from windshift.events import Event
+from windshift.events import Event, Level
+from windshift.status import Status
 
 KEPT_EVENTS = 2000
+LEVELS: tuple[Level, ...] = ("degraded", "unknown", "ok")  # worst first
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,17 @@ class KeyOverview:
     input_events: int
     recoveries: int
     challenge: Challenge | None
+    status: Status
+    reference_rows: int = 0
+    has_reference_errors: bool = False  # enough of those had a label and a prediction
+
+    @property
+    def severity(self) -> tuple[int, float]:
+        """Higher is worse: by status, and then by how far the figure is from its reference."""
+        current, reference = self.status.current, self.status.reference
+        gap = 0.0 if current is None or reference is None else current - reference
+        level = self.status.status
+        return -LEVELS.index(level), abs(gap) if level == "degraded" else 0.0
 
 
 @dataclass(frozen=True)
@@ -84,19 +98,68 @@ class Overview:
         return 1 - self.total("errors") / scored if scored else None
 
     @property
+    def statuses(self) -> dict[Any, Status]:
+        return {each.key: each.status for each in self.keys}
+
+    @property
     def verdict(self) -> str:
+        """How the model is doing now, then what happened, then what it was compared with."""
+        return " ".join(filter(None, [self.headline, self.standing, self.findings, self.basis]))
+
+    @property
+    def headline(self) -> str:
+        if self.keyed:
+            levels = Counter(each.status.status for each in self.keys)
+            counts = [f"{levels[level]:,} {level}" for level in LEVELS if levels[level]]
+            return f"Of {counted(len(self.keys), 'key')}, {_listed(counts)}."
+        status = self.keys[0].status
+        is_dated = status.status == "degraded" and status.since is not None
+        return f"Status: {status.status}{f' since row {status.since:,}' if is_dated else ''}."
+
+    @property
+    def worst(self) -> KeyOverview:
+        return max(self.keys, key=lambda each: each.severity)
+
+    @property
+    def standing(self) -> str:
+        """The status sentence of the worst key, unless many keys are all well."""
+        worst = self.worst
+        if not self.keyed:
+            return worst.status.summary
+        if worst.status.status == "ok" and len(self.keys) > 1:
+            return ""
+        return f"The worst is {worst.key}: {worst.status.summary}"
+
+    @property
+    def basis(self) -> str:
+        if not self.total("reference_rows"):
+            return "With no reference given, the stream's own first stretch served as one."
+        if any(each.scored.any() and not each.has_reference_errors for each in self.keys):
+            return (
+                "The reference has too few labelled predictions, "
+                "so for errors the stream's own first stretch served."
+            )
+        return ""
+
+    @property
+    def findings(self) -> str:
         counts = [
             counted(self.total("concept_events"), "concept drift"),
             counted(self.total("input_events"), "input shift"),
             counted(self.total("recoveries"), "recovery", "recoveries"),
         ]
         found = [each for each in counts if not each.startswith("0 ")]
-        listed = " and ".join(filter(None, [", ".join(found[:-1]), *found[-1:]])) or "No drift"
+        all_well = all(each.status.status == "ok" for each in self.keys)
+        listed = _listed(found) or ("No drift" if all_well else "No event")
         where = counted(self.total("rows"), "row")
         if self.keyed:
             hit = sum(each.concept_events + each.input_events > 0 for each in self.keys)
             where += f", under {f'{hit:,} of ' if hit else ''}{counted(len(self.keys), 'key')}"
         return f"{listed} in {where}."
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def counted(number: int, one: str, many: str = "") -> str:

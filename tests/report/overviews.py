@@ -4,6 +4,7 @@ import numpy as np
 
 from windshift.events import Event, Shift
 from windshift.overview import Challenge, KeyOverview, Overview
+from windshift.status import Status
 
 MARKUP = """</script><!--<b id="made">"'&amp; %{x} {{ 7 }} <a href="made.html">$x$</a>"""
 SETTINGS = {"method": "auto", "false_alarm_every": 500_000, "seed": 0, "params": {"eta": 0.1}}
@@ -16,7 +17,11 @@ def key(name=None, rows=60_000, bins=500, labelled=0.3, errors=(0.1, 0.1), compa
     sizes = np.diff([*range(0, rows, bin_rows), rows])
     rates = np.where(np.arange(len(sizes)) < len(sizes) // 2, *errors)
     labels = rng.binomial(sizes, labelled)
-    fields = {"concept_events": 0, "input_events": 0, "recoveries": 0, "challenge": None} | more
+    fields = {"concept_events": 0, "input_events": 0, "recoveries": 0, "challenge": None}
+    level = "unknown" if not labelled else "degraded" if errors[1] > errors[0] else "ok"
+    summary = f"The error rate is {errors[1]:.0%}, against {errors[0]:.0%}."
+    fields["status"] = Status(level, summary, rows // 2, None, "error rate", errors[1], errors[0])
+    fields |= more
     counts = labels, labels, rng.binomial(labels, rates), sizes * compared
     disagreed = rng.binomial(sizes * compared, rates / 2)
     return KeyOverview(name, rows, bin_rows, *counts, disagreed, **fields)
@@ -95,7 +100,7 @@ def named(name):
     texts = dict.fromkeys(["key", "summary", "measure"], name)
     shift = Shift(name, [name], [1.0], [0.5])
     return overview(
-        [key(name, concept_events=1)],
+        [key(name, concept_events=1, status=Status("degraded", name, 0, name, name, 0.5, 0.1))],
         [event(**texts, features=[name], shifts=[shift])],
         notes=[name],
         settings={"ignore": [name]},

@@ -24,12 +24,14 @@ def drawn(whole):
     return timeline(rank(whole, 1).keys[0], set())
 
 
-def test_opens_with_the_verdict_and_the_open_incident():
+def test_opens_with_the_status_and_what_was_found():
     whole = overviews.drifted()
     top = words(render(whole)).split("Timeline")[0]
     wanted = [
-        whole.verdict,
-        whole.events[0].summary,  # not the input shift that came later
+        "Status: degraded since row 30,000.",
+        whole.keys[0].status.summary,
+        whole.findings,
+        "own first stretch",
         whole.keys[0].challenge.sentence,
         f"{whole.accuracy:.1%}",
         "18,000 received; 12 came too late to use; 3 with an unknown id.",
@@ -37,14 +39,6 @@ def test_opens_with_the_verdict_and_the_open_incident():
     ]
     places = [top.index(text) for text in wanted]
     assert places == sorted(places)
-
-
-def test_a_recovery_takes_the_place_of_its_drift():
-    events = [event(), event(onset=40_000, direction="better", summary="It mended.")]
-    page = render(overview([key(concept_events=1, recoveries=1)], events))
-    top = words(page).split("Timeline")[0]
-    assert "It mended." in top
-    assert events[0].summary not in top
 
 
 def test_cards_have_figures_and_distributions():
@@ -73,25 +67,16 @@ def test_keys_are_ranked_by_status_and_then_by_recent_errors():
     assert names == ["worst", "bad", "shifted", "recovered", "calm", "tiny"]
 
 
-def test_a_drift_whose_event_was_not_kept_still_counts():
-    keys = [key("a", input_events=9), key("b", concept_events=1, input_events=1)]
-    ranking = rank(overview(keys, [event("input", key="b")]), 2)
-    assert [(each.counts.key, each.tone) for each in ranking.keys] == [
-        ("b", "concept"),
-        ("a", "input"),
-    ]
+def test_a_degraded_key_leads_with_or_without_an_event():
+    keys = [key("a", input_events=9), key("b", labelled=0), key("c", errors=(0.1, 0.2))]
+    ranking = rank(overview(keys, [event("input", key="a")]), 3)
+    assert [each.counts.key for each in ranking.keys] == ["c", "b", "a"]
 
 
 def test_a_noisy_key_leaves_cards_for_the_others():
     keys = [key("noisy", errors=(0.5, 0.5), concept_events=50), key("quiet", concept_events=1)]
     events = [event(key="quiet"), *(event(key="noisy", onset=at) for at in range(50))]
     assert [card.number for card in rank(overview(keys, events), 2).cards(3)] == [51, 50, 1]
-
-
-def test_recent_accuracy_has_no_rows_from_before_the_onset():
-    counts = key(rows=1000, bins=10, labelled=1, errors=(0, 1), concept_events=1)
-    assert rank(overview([counts], [event(onset=410)]), 1).keys[0].error_rate_since == 1
-    assert rank(overview([counts], [event(onset=990)]), 1).keys[0].error_rate_since is None
 
 
 @pytest.mark.parametrize(

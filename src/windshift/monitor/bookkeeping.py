@@ -43,7 +43,7 @@ class Bookkeeping(NamedTuple):
     def growth_needed(self, batch: EncodedBatch, i: int) -> int:
         """NOTHING, or what must grow before row `i` is taken."""
         options, row = self.options[0], self.now[0].row + 1
-        if row == self.counters[0].row_capacity:
+        if row + self.counters[0].reference_rows == self.counters[0].row_capacity:
             return MORE_ROWS
         if self.may_wait(batch, i):
             if len(self.pending.rows) < options.max_pending and not self.pending.is_free(row):
@@ -55,7 +55,7 @@ class Bookkeeping(NamedTuple):
         return NOTHING
 
     def may_wait(self, batch: EncodedBatch, i: int) -> bool:
-        if len(batch.label) and batch.label[i] >= 0:
+        if self.now[0].in_reference or (len(batch.label) and batch.label[i] >= 0):
             return False
         return self.options[0].assumed_label >= 0 or (len(batch.id) > 0 and batch.id[i] != 0)
 
@@ -73,9 +73,10 @@ class Bookkeeping(NamedTuple):
         counters.time = batch.time[i] if len(batch.time) else math.nan
         self.recall(prediction, probability, counters.time)
         now.disagreement, now.wants_label = -1, True
-        if len(self.times.latest):
-            self.times.add(now.row, counters.time)
-        self.column_checks.see(self.codebook.layout, self.raw, self.x, now.row)
+        if not now.in_reference:
+            self.column_checks.see(self.codebook.layout, self.raw, self.x, now.row)
+            if len(self.times.latest):
+                self.times.add(now.row, counters.time)
         batch.prediction[i] = self.codebook.classes[prediction] if prediction >= 0 else -1
         batch.row[i], batch.probability[i] = now.row, probability
 
@@ -92,8 +93,11 @@ class Bookkeeping(NamedTuple):
     def end_row(self, batch: EncodedBatch, i: int) -> None:
         """Once the method has seen the row, and said whether it wants its label."""
         options, now = self.options[0], self.now[0]
-        self.timeline.add_row(now.row, now.disagreement)
-        shown = options.keep_labels >= 1 or uniform(self.rng) < options.keep_labels
+        if not now.in_reference:
+            self.timeline.add_row(now.row, now.disagreement)
+        shown = (
+            options.keep_labels >= 1 or now.in_reference or uniform(self.rng) < options.keep_labels
+        )
         shown &= now.wants_label
         batch.wanted[i] = now.wants_label
         batch.used[i] = shown and len(batch.label) > 0 and batch.label[i] >= 0
@@ -150,8 +154,11 @@ class Bookkeeping(NamedTuple):
     def begin_label(self, row: int, y: int) -> None:
         counters, now = self.counters[0], self.now[0]
         prediction = now.prediction
-        self.timeline.add_label(row, prediction, y)
-        if prediction >= 0:
+        if not now.in_reference:
+            self.timeline.add_label(row, prediction, y)
+        if prediction >= 0 and now.in_reference:
+            self.recent_errors.add_reference(prediction != y)
+        elif prediction >= 0:
             self.recent_errors.add(row, prediction != y, now.row)
         if len(self.history_predictions):
             self.history_predictions[self.history.push(self.raw, y, row)] = prediction
@@ -165,7 +172,7 @@ class Bookkeeping(NamedTuple):
         remembered = self.history.size()
         return (
             self.timeline.holds(rows)
-            and rows <= self.counters[0].row_capacity
+            and rows + self.counters[0].reference_rows <= self.counters[0].row_capacity
             and within(queued["row"], 0, rows)
             and within(waiting["row"], 0, rows)
             and within(waiting["prediction"], -1, classes)

@@ -18,12 +18,13 @@ from windshift.monitor import saving
 from windshift.monitor.id_index import AT_ONCE, IdIndex
 from windshift.monitor.intake import Batch, OneRow, as_row
 from windshift.monitor.methods import METHODS
+from windshift.monitor.reference import Reference
 from windshift.monitor.results import Result, Step
 from windshift.monitor.router import Router
 from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING, OWN, Settings, named
 from windshift.monitor.stream import RaisedEvent
 from windshift.monitor.stream_spec import Roles, StreamSpec
-from windshift.monitor.summary import overview_of, totals
+from windshift.monitor.summary import overview_of, statuses, totals
 from windshift.monitor.user_models import wrap_model
 from windshift.overview import Overview, Totals
 from windshift.streams.classes import Classes, plain
@@ -114,7 +115,46 @@ class Monitor:
         self._id_index = IdIndex(max_pending)
         self._on_event, self._library = on_event, "dict"
         self._router: Router | None = None
+        self._reference: Reference | None = None
+        self._reference_features: Features | None = None
         self._rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
+
+    def set_reference(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        prediction: Any = None,
+        score: Any = None,
+        id: Any = None,
+        time: Any = None,
+        key: Any = None,
+    ) -> None:
+        """Give rows from when the model was good, as to `run`, before the first production row.
+
+        Features alone will do, and more calls add more rows. They raise no events and are not
+        counted. A key with too few of them is compared with those of all keys together.
+        """
+        require(
+            not self._is_under_way,
+            "a reference must be set before the first production row: start a new monitor",
+        )
+        columns = {"prediction": prediction, "score": score, "id": id, "time": time, "key": key}
+        batch = Batch(X, self.settings.ignore, y=y, **columns)
+        require(batch.rows, "the reference has no rows")
+        reference = self._reference or Reference(batch.roles())
+        reference.roles = reference.roles.followed_by(batch.roles(), may_lack=False)
+        require(
+            not (self._user_model and reference.roles.logged),
+            "the reference's predictions would be ignored: your model makes its own",
+        )
+        spec, (keys, which) = self._spec_for(batch.names, reference.roles), batch.keys()
+        for part, encoded in batch.encoded(spec, {}):
+            rows = batch.whole.slice(part.start, part.stop - part.start)
+            mine = None if which is None else which[part]
+            reference.add(encoded.state, keys, mine, self._user_model, rows)
+        self._reference, self._reference_features, self._router = reference, spec.features, None
+        self._rows = {}
 
     def run(
         self,
@@ -179,7 +219,8 @@ class Monitor:
         form = alone or (id is None, prediction is None, score is None, time is None, key is None)
         if type(x) is not dict or self._router is None:
             self._library = "numpy" if type(x) is np.ndarray else library_of(x)
-            x = as_row(x, self._router.spec.features.names if self._router else None)
+            features = self._router.spec.features if self._router else self._reference_features
+            x = as_row(x, (features.names or None) if features else None)
         one = self._rows.get(form)
         if one is None:
             style = "" if time is None else style_of(time)
@@ -214,9 +255,18 @@ class Monitor:
         """End a replay: use the labels that are timed after their key's last row."""
         return self._router.settle() if self._router else []
 
+    def status(self) -> dict[Any, dict[str, Any]]:
+        """How the model is doing now, for each key that has had a row (None without keys).
+
+        Each has `status` ("ok", "degraded" or "unknown"), a `summary`, `since` (a row),
+        `since_time`, `incident`, and the `current` and `reference` figures of a `measure`, with the
+        `labels` behind the first; also its `key` and `rows`.
+        """
+        return statuses(self._router.started) if self._router else {}
+
     def overview(self) -> Overview:
         """The verdict, totals, timelines and notes on all that was seen so far."""
-        if self._router is None or not self._router.streams:
+        if self._router is None or not self._router.started:
             raise InputError("the monitor has seen no rows yet")
         return overview_of(self._router)
 
@@ -301,31 +351,40 @@ class Monitor:
 
     def _router_for(self, names: list[str], roles: Roles, may_lack: bool = False) -> Router:
         """The first rows settle the columns, and later ones must agree."""
-        if self._router and self._router.streams:
+        if self._router and self._is_under_way:
             self._router.spec.roles = self._router.spec.roles.followed_by(roles, may_lack)
             return self._router
         require(
             roles.time or not self._waits_by_clock,
             "assume_after is a span, but the rows have no time: give one, or a number of rows",
         )
-        unsided = [] if self._classes.sided else list(self._classes.values)
-        features = Features(names, self.settings.categorical, self.settings.ignore)
+        spec = self._spec_for(names, roles)
+        spec.check()
+        router = Router(spec, self._id_index, self._notify if self._on_event else None)
+        if self._reference:
+            self._reference.replay(router)
+        self._router, self._rows = router, {}
+        return router
+
+    @property
+    def _is_under_way(self) -> bool:
+        return bool(self._router and (self._router.streams or self._router.pooled))
+
+    def _spec_for(self, names: list[str], roles: Roles) -> StreamSpec:
+        settings, classes, features = self.settings, self._classes, self._reference_features
+        if not (features and features.names and names):
+            features = Features(names, settings.categorical, settings.ignore)
         if self._user_model:
             self._user_model.features = features
-        parts = (
-            self.settings,
-            self._method,
-            self._learner,
-            self._user_model,
-            features,
-            self._classes,
-        )
-        spec = StreamSpec(*parts, roles, has_callback=self._on_event is not None)
-        if unsided and self._classes.sided:  # labels came before the first scores
-            self._id_index.renumber(np.array([self._classes.number(each) for each in unsided]))
-        self._router = Router(spec, self._id_index, self._notify if self._on_event else None)
-        self._rows = {}
-        return self._router
+        if roles.score_alone and not classes.sided:
+            earlier = list(classes.values)  # labels that came before the first scores
+            classes.take_sides(settings.positive)
+            numbers = np.array([classes.number(each) for each in earlier], np.int32)
+            self._id_index.renumber(numbers)
+            if self._reference:
+                self._reference.renumber(numbers)
+        parts = settings, self._method, self._learner, self._user_model, features, classes
+        return StreamSpec(*parts, roles, has_callback=self._on_event is not None)
 
     def _take_labels(
         self, spelled_ids: Any, ids: np.ndarray, labels: np.ndarray, times: np.ndarray | None

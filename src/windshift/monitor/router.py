@@ -1,5 +1,6 @@
 """The streams of all keys: hands each its rows and its labels, and gathers their events."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from windshift.core.arrays import Floats, Ints
-from windshift.core.box import Box
+from windshift.core.box import Box, BoxTemplate
 from windshift.errors import require
 from windshift.events import Event
 from windshift.monitor.encoded_batch import new_batch
@@ -37,6 +38,7 @@ class Router:
         self.spec, self.id_index, self.notify = spec, id_index, notify
         self.streams: list[Stream] = []
         self.by_key: dict[str | None, Stream] = {}
+        self.pooled: Stream | None = None  # new keys start as copies of it
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
 
     @cached_property
@@ -47,12 +49,27 @@ class Router:
         text = key_name(key)
         if text not in self.by_key:
             self.admit([key])
-            spec, capacity = self.spec, self.spec.first_capacity
-            few = len(self.streams) < _MANY_KEYS
-            box = Box(spec.blank(capacity)) if few else spec.template.copy()
-            spelled = None if text is None else plain(key)
-            self.add(Stream(spec, spelled, len(self.streams), capacity, box))
+            self.add(self.new_stream(None if text is None else plain(key)))
         return self.by_key[text]
+
+    def new_stream(self, key: Any) -> Stream:
+        number, spec, pooled = len(self.streams), self.spec, self.pooled
+        capacity = pooled.capacity if pooled else spec.first_capacity
+        few = number < _MANY_KEYS and not pooled
+        box = Box(spec.blank(capacity)) if few else self._template.copy()
+        stream = Stream(spec, key, number, capacity, box)
+        if pooled:
+            stream.memory = copy.deepcopy(pooled.memory)
+        return stream
+
+    @property
+    def started(self) -> list[Stream]:
+        """Without the keys that only the reference has had."""
+        return [stream for stream in self.streams if stream.rows]
+
+    @property
+    def _template(self) -> BoxTemplate:
+        return self.pooled.template if self.pooled else self.spec.template
 
     def add(self, stream: Stream) -> None:
         self.streams.append(stream)
@@ -62,7 +79,7 @@ class Router:
         """Refuse keys that there would be no memory for, before making any."""
         if len(self.streams) + len(keys) < _MANY_KEYS:
             return
-        most = min(MAX_KEYS, MAX_NEW_BYTES // self.spec.template.size)
+        most = min(MAX_KEYS, MAX_NEW_BYTES // self._template.size)
         if len(self.streams) + len(keys) > most:
             new = len(set(map(key_name, keys)) - self.by_key.keys())
             require(
@@ -137,12 +154,7 @@ class Router:
         """Sort `order` by stream, and say which stretch of it is whose."""
         if which is None or not len(which):
             return [(find(0), 0, len(order))] if len(order) else []
-        counts = np.bincount(which)
-        # A stable sort of 16-bit numbers is a radix sort.
-        order[:] = np.argsort(which.astype(np.min_scalar_type(len(counts))), kind="stable")
-        used = np.flatnonzero(counts)
-        stops = np.cumsum(counts[used]).tolist()
-        return list(zip(map(find, used.tolist()), [0, *stops], stops, strict=False))
+        return [(find(index), start, stop) for index, start, stop in grouped(order, which)]
 
     def _enter_ids(self, box: Box, spans: list[Span]) -> None:
         batch = box.state
@@ -178,6 +190,16 @@ class Router:
             for each in raised:
                 self.notify(each)
         return events
+
+
+def grouped(order: Ints, which: Ints) -> list[tuple[int, int, int]]:
+    """Sort `order` by `which`, and give each value with its stretch."""
+    counts = np.bincount(which)
+    # A stable sort of 16-bit numbers is a radix sort.
+    order[:] = np.argsort(which.astype(np.min_scalar_type(len(counts))), kind="stable")
+    used = np.flatnonzero(counts)
+    stops = np.cumsum(counts[used]).tolist()
+    return list(zip(used.tolist(), [0, *stops], stops, strict=False))
 
 
 def _taken(rows: Rows, positions: Ints) -> Rows:

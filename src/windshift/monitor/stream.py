@@ -3,12 +3,13 @@
 import dataclasses
 import hashlib
 import operator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.core.arrays import Floats, Ints, grown
-from windshift.core.box import Box
+from windshift.core.box import Box, BoxTemplate
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
@@ -17,7 +18,7 @@ from windshift.monitor import bookkeeping, loop
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.loop import DONE
 from windshift.monitor.pending import enlarged, new_label_queue
-from windshift.monitor.stream_spec import StreamSpec
+from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text
@@ -66,10 +67,22 @@ class Stream:
         """Do what the loop stopped for, and give the half to go on from."""
         reason = outcome & loop.REASON
         if reason == loop.REACT:
-            raised += map(self._raise_event, self.spec.method.react(self))
+            findings = self.spec.method.react(self)
+            raised += map(self._raise_event, [] if self.now.in_reference else findings)
         elif reason != loop.TEACH:
             self._grow(reason)
         return outcome >> loop.REASON_BITS
+
+    def begin_reference(self) -> None:
+        self.now.in_reference, self.counters.teach_at = True, NO_TRAINING
+
+    def end_reference(self) -> None:
+        self.spec.method.end_reference(self)
+        counters = self.counters
+        counters.reference_rows, counters.model_since = self.rows, 0
+        counters.teach_at = self.spec.training_size
+        self.bookkeeping.history.clear()
+        self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
 
     def enqueue(self, rows: Ints, labels: Ints, times: Floats) -> None:
         label_queue = self.bookkeeping.label_queue
@@ -127,6 +140,10 @@ class Stream:
     def x(self) -> Floats:
         return self.bookkeeping.x
 
+    @cached_property
+    def template(self) -> BoxTemplate:
+        return BoxTemplate(self.state)
+
     @property
     def kind(self) -> StreamKind:
         return self.spec.kind
@@ -181,7 +198,7 @@ class Stream:
 
     def relearn_user_model(self, since: int) -> None:
         user_model = self.spec.user_model
-        if user_model and user_model.learns:
+        if user_model and user_model.learns and not self.now.in_reference:
             user_model.forget(self.key)
             self._teach(self.labelled_since(since))
             self._score_from_next_row()

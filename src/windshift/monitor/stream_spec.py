@@ -26,8 +26,10 @@ from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
+from windshift.streams.times import is_dated
 
 HISTORY = 4096  # labelled rows kept for relearning
+NO_TRAINING = 2**62
 BLANK_SO_FAR = "blank"  # the style of a time column that has had no value
 _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners' random numbers
 
@@ -44,6 +46,10 @@ class Roles:
     @property
     def logged(self) -> bool:
         return self.prediction or self.score
+
+    @property
+    def score_alone(self) -> bool:
+        return self.score and not self.prediction
 
     def followed_by(self, later: "Roles", may_lack: bool) -> "Roles":
         for role, first in vars(self).items():
@@ -67,13 +73,17 @@ class StreamSpec:
     has_callback: bool
 
     def __post_init__(self) -> None:
+        self.learner = None if self.roles.logged else self.learner
+        self._shapes: dict[Capacity, list[tuple[int, ...]]] = {}
+
+    def check(self) -> None:
+        """Refuse settings that do not suit the production rows."""
         name, settings = self.settings.method, self.settings
         if self.roles.logged:
             require(
                 not self.method.learner, f"{name} has its own classifiers, so cannot watch a log"
             )
             require(settings.learner is None, "a learner would be ignored: the log has predictions")
-            self.learner = None
         require(
             not (self.user_model and self.method.learner), f"{name} cannot watch a Python model"
         )
@@ -81,16 +91,11 @@ class StreamSpec:
             self.features.names or (self.roles.logged and not self.method.needs_features),
             f"there are no feature columns{f', which {name} needs' if self.roles.logged else ''}",
         )
-        score_alone = self.roles.score and not self.roles.prediction
         require(
-            score_alone or settings.positive is None,
+            self.roles.score_alone or settings.positive is None,
             "positive applies only to a score given without a prediction",
         )
         require(self.roles.score or settings.threshold == 0.5, "threshold applies only to a score")
-        if score_alone and not self.classes.sided:
-            self.classes.take_sides(settings.positive)
-        self._assumed_label = self.classes.number(settings.assume_label)
-        self._shapes: dict[Capacity, list[tuple[int, ...]]] = {}
 
     @property
     def deployed(self) -> bool:
@@ -99,12 +104,18 @@ class StreamSpec:
 
     @property
     def kind(self) -> StreamKind:
-        return StreamKind(self.learner, self.deployed, self.roles.time not in ("", "number"))
+        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time))
 
     @property
     def challenges(self) -> bool:
         wanted = self.settings.challenger or not self.roles.key
         return wanted and self.deployed and bool(self.features.names)
+
+    @property
+    def training_size(self) -> int:
+        """The labels that a Python model is taught at a time."""
+        learns = self.user_model and self.user_model.learns
+        return self.user_model.training_size if self.user_model and learns else NO_TRAINING
 
     @cached_property
     def history(self) -> int:
@@ -136,18 +147,17 @@ class StreamSpec:
                 scored=self.roles.score or self.user_model is not None,
                 threshold=float(settings.threshold),
                 max_pending=int(settings.max_pending),
-                assumed_label=self._assumed_label,
+                assumed_label=self.classes.number(settings.assume_label),
                 assume_after=float(settings.assume_after or 0),
             ),
             counters=scalars(
                 at=0,  # the batch's row being worked on
                 row_capacity=capacity.rows,
+                reference_rows=0,
                 time=math.nan,
                 model_since=0,
                 taught=0,  # labels of the history that a Python model has learned,
-                teach_at=self.user_model.training_size
-                if self.user_model and self.user_model.learns
-                else 2**62,
+                teach_at=self.training_size,
                 concept_onset=0,
                 in_drift=False,  # no recovery has followed that onset
                 incident=0,  # of a method that does not count its own

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _FEWEST_LABELS = 60  # for a challenger
 
 def overview_of(router: Router) -> Overview:
     spec = router.spec
-    keys = [_key_overview(stream) for stream in router.streams]
+    keys = [_key_overview(stream) for stream in router.started]
     settings = {
         name: value
         for name, value in dataclasses.asdict(spec.settings).items()
@@ -27,7 +28,19 @@ def overview_of(router: Router) -> Overview:
     if spec.learner and not spec.method.learner:
         settings.setdefault("learner", "mixture")
     notes = _label_notes(router, keys) + _column_notes(router)
+    if pooled := sum(stream.now.pooled_reference for stream in router.started):
+        notes.append(f"The pooled reference served for {counted(pooled, 'key')} with too few rows.")
     return Overview(settings, spec.roles.key, keys, list(router.events), _late(router), notes)
+
+
+def statuses(streams: list[Stream]) -> dict[Any, dict[str, Any]]:
+    found = {}
+    for stream in streams:
+        status = stream.status()
+        since_time = None if status.since is None else stream.time_of(status.since)
+        placed = {"since_time": since_time, "rows": stream.rows}
+        found[stream.key] = {"key": stream.key} | vars(status) | placed
+    return found
 
 
 def totals(streams: list[Stream]) -> Totals:
@@ -70,6 +83,9 @@ def _key_overview(stream: Stream) -> KeyOverview:
         input_events=int(counters.input_events),
         recoveries=int(counters.recoveries),
         challenge=_challenge(stream) if stream.spec.challenges else None,
+        status=stream.status(),
+        reference_rows=int(counters.reference_rows),
+        has_reference_errors=bool(stream.bookkeeping.recent_errors.has_reference()),
     )
 
 
@@ -135,7 +151,7 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
 
 def _column_notes(router: Router) -> list[str]:
     notes: dict[tuple[int, str], str] = {}
-    for stream in router.streams if router.spec.features.names else []:
+    for stream in router.started if router.spec.features.names else []:
         for topic, remark in remarks(
             stream.bookkeeping.column_checks, stream.layout, stream.rows
         ).items():

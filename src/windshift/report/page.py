@@ -27,7 +27,6 @@ def render(overview: Overview) -> str:
     ]
     fixed = {
         "overview": overview,
-        "verdict": overview.verdict,
         "accuracy": overview.accuracy,
         "total": {name: overview.total(name) for name in ("rows", "labels")},
         "events": ranking.fired,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from windshift.events import Event
 from windshift.overview import KeyOverview, Overview
 
-TONES = ("concept", "input", "better", "calm")  # worst first
 DOUBT = 20  # correct labels added in ranking, so that one error in one label is not the worst rate
 
 
@@ -31,12 +30,7 @@ class Standing:
 
     @property
     def tone(self) -> str:
-        counts = self.counts
-        if not self.last_concept and counts.concept_events > counts.recoveries:
-            return "concept"  # its event is too old to have been kept
-        if self.lead:
-            return tone(self.lead.event)
-        return "input" if counts.input_events else "better" if counts.recoveries else "calm"
+        return {"degraded": "concept", "unknown": "calm", "ok": "better"}[self.counts.status.status]
 
     @cached_property
     def last_concept(self) -> Card | None:
@@ -60,13 +54,11 @@ class Standing:
         return self._error_rate(0)
 
     @property
-    def error_rate_since(self) -> float | None:
-        return self._error_rate(self.since) if self.last_concept else None
-
-    @property
-    def severity(self) -> tuple[int, float, int]:
-        rate = self._error_rate(min(self.since, self.counts.rows - 1), DOUBT) or 0.0
-        return -TONES.index(self.tone), rate, self.counts.concept_events + self.counts.input_events
+    def severity(self) -> tuple[float, ...]:
+        counts = self.counts
+        rate = self._error_rate(min(self.since, counts.rows - 1), DOUBT) or 0.0
+        events = counts.concept_events + counts.input_events
+        return *counts.severity, events > 0, rate, events
 
     def _error_rate(self, row: int, doubt: int = 0) -> float | None:
         first = row // self.counts.bin_rows

@@ -10,7 +10,6 @@ KINDS = {
     "concept": "Concept drift",
     "input": "Input shift",
     "better": "Recovery",
-    "calm": "No event",
 }
 LATE_LABELS = {
     "received": "received",

@@ -6,9 +6,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+from windshift.core.arrays import walk
+from windshift.core.window import Window
 from windshift.detectors.base import Detector
+from windshift.detectors.disagreement import Disagreement
 from windshift.detectors.parameters import checked
-from windshift.method import Method
+from windshift.method import Method, StreamView
 
 M = TypeVar("M", bound=type["OnDetector"])
 
@@ -29,6 +32,14 @@ class OnDetector(Method):
         """It only holds the parameters: each stream's state is in its watcher."""
         names = (each.name for each in fields(self.detector_class))
         return self.detector_class(**{name: getattr(self, name) for name in names})
+
+    def end_reference(self, stream: StreamView) -> None:
+        """Reference rows that are still held count as row 0, the earliest onset."""
+        for _, part in walk(stream.watcher):
+            if isinstance(part, Window):
+                part.row[:] = 0
+            elif isinstance(part, Disagreement):
+                part.scalars[0].onset = 0
 
 
 def built_on(detector_class: type[Detector]) -> Callable[[M], M]:

@@ -18,7 +18,7 @@ from windshift.detectors.base import DRIFT, STABLE, WARNING, Detector
 from windshift.errors import require
 from windshift.events import Finding
 from windshift.learners.base import Model, no_model
-from windshift.method import GivenRow, Method, StreamKind, StreamView
+from windshift.method import POOLED_KEY, GivenRow, Method, StreamKind, StreamView
 
 _REMEMBERED = 1024  # outcomes searched for the onset; a power of two
 _ASK_PYTHON = 3
@@ -127,10 +127,16 @@ class OnErrors(Method):
         )
         return [finding]
 
+    def end_reference(self, stream: StreamView) -> None:
+        """Reference rows that are still held count as row 0, the earliest onset."""
+        stream.watcher.outcomes[:] %= 2
+
     def _python_detector_alarms(self, stream: StreamView) -> bool:
         if stream.key not in self.copies:
-            mine = stream.key is None
-            self.copies[stream.key] = self.detector if mine else copy.deepcopy(self.detector)
+            borrows = stream.now.pooled_reference
+            origin = self.copies.get(POOLED_KEY, self.detector) if borrows else self.detector
+            mine = stream.key is None and not borrows
+            self.copies[stream.key] = origin if mine else copy.deepcopy(origin)
         detector, now = self.copies[stream.key], stream.now
         status = detector.update(int(now.prediction != now.label))
         if status is None and hasattr(detector, "drift_detected"):  # river's way of answering

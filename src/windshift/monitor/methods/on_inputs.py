@@ -68,6 +68,11 @@ class OnInputs(OnDetector):
         )
         return [finding]
 
+    def end_reference(self, stream: StreamView) -> None:
+        super().end_reference(stream)
+        stream.watcher.refit.scalars[0].since = 0
+        stream.watcher.refit.scalars[0].wanted = False  # the reference's rows are not remembered
+
     def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
         """Rows from before the drift, and from after."""
         return found.samples
@@ -151,7 +156,10 @@ class STUDDMethod(OnInputs):
     def react(self, stream: StreamView) -> list[Finding]:
         s = stream.watcher.scalars[0]
         if s.teacher_learns and not stream.watcher.refit.scalars[0].due:
-            warnings.warn("studd is not watching yet: it needs labels or predictions", stacklevel=1)
+            if not stream.now.in_reference:
+                warnings.warn(
+                    "studd is not watching yet: it needs labels or predictions", stacklevel=1
+                )
             return []
         findings = super().react(stream)
         if findings:
@@ -160,6 +168,10 @@ class STUDDMethod(OnInputs):
             stream.watcher.refit.scalars[0].since = stream.now.row  # no earlier label was asked for
             stream.watcher.latest.clear()
         return findings
+
+    def end_reference(self, stream: StreamView) -> None:
+        super().end_reference(stream)
+        stream.watcher.scalars[0].deadline -= stream.now.row + 1
 
     def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
         return tuple(

@@ -63,6 +63,9 @@ class OnRates(OnDetector):
 class LFRMethod(OnRates):
     needs_features = False
 
+    def end_reference(self, stream: StreamView) -> None:
+        stream.watcher.test.rates["calm"] = 0
+
     def describe(self, stream: StreamView, found: Verdict) -> tuple[str, bool]:
         name = stream.class_name(stream.watcher.test.scalars[0].code)
         return f"{found.measure} of class {name}", found.after > found.before
@@ -70,6 +73,11 @@ class LFRMethod(OnRates):
 
 @built_on(HLFR)
 class HLFRMethod(OnRates):
+    def end_reference(self, stream: StreamView) -> None:
+        super().end_reference(stream)
+        test = stream.watcher.test
+        test.rates.rates["calm"] = test.onsets[test.onsets > 0] = 0
+
     def describe(self, stream: StreamView, found: Verdict) -> tuple[str, bool]:
         # Layer II has shown a new concept, which a learner may already have caught up with.
         return found.measure, stream.deployed and found.after < found.before
