@@ -50,12 +50,30 @@ def test_kappa_is_cohens():
 
 def test_methods_are_ranked_beside_the_baselines():
     standings = compared(drifts=[3000])
-    assert list(standings) == ["ddm", "never adapt", "repeat the last label"]
+    assert list(standings) == [
+        "ddm",
+        "relearn every 1,000 rows",
+        "never adapt",
+        "repeat the last label",
+    ]
     alone = ws.Monitor("ddm", "naive-bayes").run(STREAM.X, STREAM.y)
     assert standings["ddm"].alarms == [event.row for event in alone.events]
     assert standings["ddm"].accuracy == np.mean(alone.predictions == STREAM.y)
     assert standings["repeat the last label"].accuracy == (np.diff(STREAM.y) == 0).sum() / 6000
     assert (standings["ddm"].hits, standings["never adapt"].misses) == (1, 1)
+
+
+def test_the_timer_relearns_from_the_rows_of_its_last_period():
+    standing = compared([], relearn_every=700)["relearn every 700 rows"]
+    right = 0
+    for due in range(0, 6000, 700):  # the row that is due is still predicted by the old model
+        start, first = max(due - 700, 0), due + 1 if due else 0
+        x, y = STREAM.X[start : due + 701], STREAM.y[start : due + 701]
+        fresh = ws.Monitor("ddm", "naive-bayes", params={"min_instances": 10**6}).run(x, y)
+        right += np.sum((fresh.predictions == y)[first - start :])
+    assert (standing.accuracy, standing.events) == (right / 6000, 0)
+    with pytest.raises(ws.InputError, match="whole number of rows"):
+        compared(relearn_every=0)
 
 
 def test_shuffling_removes_the_drift_and_a_swap_plants_one():
@@ -79,9 +97,9 @@ def test_the_command_prints_a_table_json_or_csv(tmp_path):
     command = ["compare", tmp_path / "rows.csv", "--label", "class", "--learner", "naive-bayes"]
     command += ["--method", "ddm,ddm:min_instances=500", "--drifts", 3000]
     records = json.loads(invoke(*command, "--json", "--plot", tmp_path / "plots.html").stdout)
-    assert [record["hits"] for record in records] == [1, 1, 0, 0]
+    assert [record["hits"] for record in records] == [1, 1, 0, 0, 0]
     assert invoke(*command, "--csv").stdout.startswith(",".join(records[0]))
-    assert "repeat the last label" in invoke(*command).stdout
+    assert "relearn every 50 rows" in invoke(*command, "--relearn-every", 50).stdout
     assert "Delay and false alarms" in (tmp_path / "plots.html").read_text(encoding="utf-8")
     assert "no class 'z'" in invoke(*command, "--swap", "p,z", status=2).stderr
 

@@ -45,6 +45,9 @@ def compare(
     shuffle: Annotated[
         bool, Option("--shuffle", help="Shuffle the rows first, which removes their own drift.")
     ] = False,
+    relearn_every: Annotated[
+        int, Option(metavar="ROWS", help="The period of the baseline that relearns on a timer.")
+    ] = 1000,
     keep_labels: options.KeepLabels = 1.0,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
@@ -82,7 +85,7 @@ def compare(
 
         def on_done(name: str) -> None:
             done.append(name)
-            show(len(done) / (len(methods) + 1))
+            show(len(done) / (len(methods) + 2))
 
         result = comparison.compare(
             table,
@@ -94,6 +97,7 @@ def compare(
             shift=shift,
             shift_size=shift_size,
             shuffle=shuffle,
+            relearn_every=relearn_every,
             learner=learner,
             keep_labels=keep_labels,
             seed=seed,

@@ -2,24 +2,23 @@
 
 import copy
 import math
+import numbers
 import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Floats, Ints
-from windshift.core.jit import state
-from windshift.core.layout import Capacity, Layout
+from windshift.core.arrays import Ints
 from windshift.errors import require
+from windshift.evaluation.baselines import NEVER, Timer, last_label
 from windshift.evaluation.planting import shifted, swapped
 from windshift.evaluation.scoring import kappa, score
-from windshift.events import Event, Finding
-from windshift.method import GivenRow, Method, StreamKind, StreamView
+from windshift.events import Event
 from windshift.monitor.intake import Batch
 from windshift.monitor.methods import METHODS
 from windshift.monitor.monitor import Monitor
@@ -96,6 +95,7 @@ def compare(
     shift: str | None = None,
     shift_size: float = 1.0,
     shuffle: bool = False,
+    relearn_every: int = 1000,
     learner: Any = None,
     keep_labels: float = 1.0,
     seed: int = 0,
@@ -103,7 +103,10 @@ def compare(
     categorical: Sequence[str] = (),
     on_done: Callable[[str], object] = lambda method: None,
 ) -> Comparison:
-    """Run methods side by side, with the baselines "never adapt" and "repeat the last label".
+    """Run methods side by side, with three baselines that raise no alarms.
+
+    The learner never adapts, or starts again every `relearn_every` rows from those rows' labels;
+    or the last label is repeated.
 
     A method is a name, which may have parameters as in "ddm:min_instances=100", or an object.
     `shuffle` removes any drift, so alone it makes every alarm false. `swap` (two classes) and
@@ -121,10 +124,15 @@ def compare(
     for row in drifts or []:
         require(0 <= row < batch.rows, f"the drift at {row:,} is outside the {batch.rows:,} rows")
     score([], [], tolerance)
+    whole = isinstance(relearn_every, numbers.Integral) and 1 <= relearn_every <= NEVER
+    require(whole, f"the timer's period must be a whole number of rows, not {relearn_every!r}")
 
     shared = {"keep_labels": keep_labels, "seed": seed, "categorical": categorical}
     monitors = {_title(each): _monitor(each, learner, shared) for each in methods}
-    monitors[NEVER_ADAPT] = Monitor(_NoDetection(), learner, **shared)  # type: ignore[arg-type]
+    monitors[f"relearn every {relearn_every:,} rows"] = _monitor(
+        Timer(int(relearn_every)), learner, shared
+    )
+    monitors[NEVER_ADAPT] = _monitor(Timer(NEVER), learner, shared)
     if shuffle:
         order = np.random.default_rng(seed).permutation(batch.rows)
         features, labels = features.take(order), labels[order]
@@ -163,7 +171,7 @@ def compare(
         trials = list(pool.map(trial, list(monitors)))
     shown = trials[-1][1]
     standings = [each for each, _ in trials]
-    standings.append(standing(LAST_LABEL, _last_label(labels, shown), [], int(shown.sum()), 0.0))
+    standings.append(standing(LAST_LABEL, last_label(labels, shown), [], int(shown.sum()), 0.0))
     standings.sort(key=_badness)
     return Comparison(standings, batch.rows, None if drifts is None else sorted(drifts), tolerance)
 
@@ -197,29 +205,3 @@ def _monitor(method: Any, learner: Any, shared: dict[str, Any]) -> Monitor:
         METHODS.get(method) if isinstance(method, str) else method, "learner", None
     )
     return Monitor(method, None if own_learner else copy.deepcopy(learner), params=params, **shared)
-
-
-def _last_label(labels: Ints, shown: np.ndarray) -> Ints:
-    latest = np.maximum.accumulate(np.where(shown, np.arange(len(labels)), -1))
-    return np.append(-1, np.where(latest >= 0, labels[latest], -1)[:-1])
-
-
-@state
-class Unwatchful(NamedTuple):
-    nothing: Ints
-
-    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
-        return False
-
-    def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
-        return False
-
-
-class _NoDetection(Method):
-    """The learner goes on learning, and is never told to start again."""
-
-    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> Unwatchful:
-        return Unwatchful(np.zeros(0, np.int64))
-
-    def react(self, stream: StreamView) -> list[Finding]:
-        return []
