@@ -1,14 +1,19 @@
+import bz2
 import gzip
 import io
 import json
 import os
+import re
 import threading
+import zipfile
 from datetime import UTC, datetime
 from math import inf
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from reading import LABEL, piped, read, rows_of, write
 
 from windshift.errors import InputError
@@ -35,6 +40,13 @@ def parquet(table, **options):
     return file.getvalue()
 
 
+def zipped(**members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
 SAVED_AS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";").replace(".", ","),
@@ -57,6 +69,9 @@ SAVED_AS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "missing": CLEAN.replace("\n,", "\n#N/A,").replace(",\n", ",NA\n"),
     "gzip": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped(**{"log.csv": CLEAN, "__MACOSX/._log.csv": "?"}),
     "json lines": "".join(json.dumps(row) + "\n" for row in ROWS),
     "arff": ARFF + "1.5,Zürich,yes\n% a note\n?, \"none\", no % another\n-2000.25,'New York',?\n",
     "arff from moa": ARFF + "1.5,Zürich,yes,\n?,none,no,\n-2000.25,'New York',?,\n",
@@ -163,12 +178,12 @@ def test_words_passed_on_as_text_never_turn_into_missing_numbers():
     assert [row["x"] for row in rows_of(piped(content, 1, missing=["None"]))] == [None] * 3 + [1.5]
 
 
-@pytest.mark.parametrize(
-    "cells", ["é\n".encode() + b"\xe9", b"\xe9\n" + "é".encode(), "Москва".encode("cp1251")]
-)
-def test_mixed_and_other_encodings_are_not_guessed(tmp_path, cells):
-    with pytest.raises(InputError, match="--encoding"):
-        list(read(write(tmp_path, b"label\n" + cells + b"\n")))
+def test_text_that_is_not_utf_8_is_read_as_windows_1252_with_a_note(tmp_path, caplog):
+    assert rows_of(read(write(tmp_path, "label\né\n"))) == [{"label": "é"}]
+    assert not caplog.text
+    path = write(tmp_path, "label\né\n".encode() + b"\x93\xe9\x94\n")
+    assert [row["label"] for row in rows_of(read(path))] == ["é", "“é”"]
+    assert caplog.text.count("--encoding") == 1
 
 
 def test_a_given_encoding(tmp_path):
@@ -214,10 +229,92 @@ def test_files_are_matched_by_column_name(tmp_path):
     third = write(tmp_path, parquet(pa.table({"label": [1.0, float("nan")], "x": [3, 4]})), "c")
     rows = rows_of(read([first, second, third]))
     assert [tuple(row.values()) for row in rows] == [(1.5, "a"), (2.5, "b"), (3, "1"), (4, None)]
-    for header, message in [("label,y", r"lacks columns.*x"), ("label,x,y", r"lacked: y")]:
-        other = write(tmp_path, f"{header}\n{header}\n", "b.csv")
-        with pytest.raises(InputError, match=message):
-            list(read([first, other]))
+
+
+def test_features_come_and_go_but_a_role_may_not(tmp_path):
+    texts = ["x,zip,label\n1,7,a\n", "y,label\n2,b\n", "X,label\n3,c\n", "x\n4\n"]
+    paths = [write(tmp_path, text, f"{i}.csv") for i, text in enumerate(texts)]
+    columns = Columns(text=("label", "zip"), categorical=("zip",))
+    assert rows_of(read(paths[:3], columns)) == [
+        {"x": 1, "zip": "7", "label": "a"},
+        {"y": 2, "label": "b"},
+        {"x": 3, "label": "c"},
+    ]
+    with pytest.raises(InputError, match="no column 'label'"):
+        list(read(paths, columns))
+
+
+def test_a_json_key_that_comes_late_is_a_new_column(tmp_path):
+    lines = '{"label": "a"}\n' * 200 + '{"label": "b", "x": 1}\n{"label": "c"}\n'
+    rows = rows_of(read(write(tmp_path, lines, "data")))
+    assert rows[199:] == [{"label": "a"}, {"label": "b", "x": 1}, {"label": "c", "x": None}]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_lists_of_numbers_stay_whole(tmp_path, format):
+    rows = [{"e": e, "label": "a"} for e in ([0.5, 1], None, [2, None], *[[3, 4]] * 200, [1, 2, 3])]
+    content = "\n".join(map(json.dumps, rows))
+    if format == "parquet":
+        content = parquet(pa.Table.from_pylist(rows))
+    chunks = list(read(write(tmp_path, content, "data"), set_aside=True))
+    assert rows_of(chunks) == rows[:-1]
+    assert ["list of 2 numbers" in bad.reason for chunk in chunks for bad in chunk.bad] == [True]
+
+
+def test_other_json_lists_are_a_column_for_each_item(tmp_path):
+    path = write(tmp_path, '{"label": "a", "ids": [1, 2], "tags": ["x"], "e": [0.5, 2]}', "data")
+    (row,) = rows_of(read(path, position={"names": ["label", "e.0", "e.1"]}))
+    assert row == {"label": "a", "ids.0": 1, "ids.1": 2, "tags.0": "x", "e.0": 0.5, "e.1": 2}
+
+
+def test_parquet_ids_and_far_dates(tmp_path):
+    uuid, never = UUID(int=2**127 + 5), datetime(9999, 12, 31)
+    table = pa.table(
+        {
+            "a": pa.array([uuid.bytes], pa.binary(16)).cast(pa.uuid()),
+            "b": pa.array([uuid.bytes], pa.binary(16)),
+            "c": [b"\xff\x00"],
+            "d": [b"T1"],
+            "ends": [never],
+        }
+    )
+    path = write(tmp_path, parquet(table, use_deprecated_int96_timestamps=True), "data")
+    assert rows_of(read(path, Columns(exact=tuple("abcd")))) == [
+        {"a": str(uuid), "b": str(uuid), "c": "ff00", "d": "T1", "ends": never}
+    ]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path, caplog):
+    moment = datetime(2024, 1, 2, 3, 4, 5)
+    with xlsxwriter.Workbook(path := str(tmp_path / "log.xlsx")) as book:
+        book.add_worksheet("About").write(0, 0, "Made for a test")
+        sheet = book.add_worksheet("Log")
+        for number, row in enumerate([["Title"], ["x", "at", "label"], [1e-12, None, "1.10"]]):
+            sheet.write_row(number, 1, row)
+        sheet.write(2, 2, moment, book.add_format({"num_format": "dd/mm/yy hh:mm"}))
+    assert rows_of(read(path)) == [{"x": 1e-12, "at": moment, "label": "1.10"}]
+    assert "About" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "notes"),
+    [
+        ("", "Total,6,\n,,\n", ["totals"]),
+        (",kg,\n", "", ["units"]),
+        (",-,\n", "SUM,6,", ["units", "totals"]),
+    ],
+)
+def test_units_and_totals_are_passed_over_with_a_note(tmp_path, caplog, first, last, notes):
+    text = f"id,x,label\n{first}A,1,a\nB,2,b\nC,3,a\n{last}"
+    assert [row["x"] for row in rows_of(read(write(tmp_path, text)))] == [1, 2, 3]
+    assert re.findall("has (units|totals)", caplog.text) == notes
+    assert [row["x"] for row in rows_of(piped(text.encode(), 1000))] == [1, 2, 3]
+
+
+def test_rows_that_only_look_like_units_or_totals_are_kept(tmp_path):
+    assert len(rows_of(read(write(tmp_path, "label,x\ntotal,1\npart,2\ntotal,3\n")))) == 3
+    with pytest.raises(InputError, match="line 2"):
+        list(read(write(tmp_path, "x,label\noops,rare\n1,a\n2,b\n3,a\n")))
 
 
 def test_arff_declarations(tmp_path):
@@ -244,11 +341,14 @@ def test_arff_declarations(tmp_path):
         ("label,label\n1,2\n", "two columns named"),
         ("@relation r\n@attribute label relational\n@end label\n@data\n", "relational"),
         ("@relation r\n@attribute label real\n", "no @data"),
-        (parquet(pa.table({"label": [[1]]})), "--ignore"),
+        (parquet(pa.table({"label": [["a"]]})), "--ignore"),
         (SAVED_AS["parquet"][:-20], "cannot be read as Parquet"),
         (SAVED_AS["gzip"][:-12], "cut short"),
         ("\n" * 300 + CLEAN, "starts with 100 blank lines"),
-        (b"PK\x03\x04\x14\x00", "spreadsheet"),
+        (b"PK\x03\x04\x14\x00", "cannot be unzipped"),
+        (zipped(a=CLEAN, b=CLEAN), "must hold one file"),
+        (zipped(**{"xl/workbook.xml": "?"}), "cannot be read as a workbook"),
+        (gzip.compress(SAVED_AS["bz2"]), "packed twice"),
         ("x," * MAX_COLUMNS + "label\n1\n", "limit of 50,000 columns"),
         (gzip.compress(b"x,label\n1,a\n" + b"0" * 2 * MAX_LINE_BYTES, 1), "16 MB, at line 3"),
         (gzip.compress(b"x,label\n1,a\n" + b"\n" * 9_000_000, 1), "too many blank lines"),
@@ -342,6 +442,5 @@ def test_json_messages():
 
     resumed = JsonRows(LABEL, ReadOptions(), json.loads(json.dumps(messages.saved())))
     rows, faults = resumed.convert([b'{"a": {"b": "x"}}', b'{"new": 1}', b'{\n"label": 1}'])
-    assert rows.to_pylist() == [{"a.b": None, "a.c.0": None, "label": "1"}]
-    assert "not a number" in faults[0]
-    assert "'new'" in faults[1]
+    assert rows.select(["label", "new"]).to_pydict() == {"label": [None, "1"], "new": [1, None]}
+    assert list(faults) == [0] and "not a number" in faults[0]

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from reading import piped, read, rows_of, write
 
 from windshift.errors import InputError
-from windshift.streams.files.spellings import Decoder
-from windshift.streams.source import Columns
+from windshift.streams.files.schema import Schema
+from windshift.streams.source import Columns, ReadOptions
 
 seeded = settings(
     max_examples=int(os.environ.get("READER_EXAMPLES", 40)),
@@ -76,7 +76,10 @@ def test_json_round_trip(tmp_path, table, size):
 @seeded
 @given(st.text(st.characters(codec="utf-8"), min_size=1))
 def test_utf_8_is_never_taken_for_windows_1252(text):
-    assert Decoder(None).value(text.encode()) == unicodedata.normalize("NFC", text)
+    schema = Schema(Columns(), ReadOptions(), {}, pytest.fail)
+    assert schema.decoded(text.encode()) == unicodedata.normalize(
+        "NFC", text.removeprefix("\ufeff")
+    )
 
 
 PIECES = [

@@ -3,6 +3,7 @@ import io
 import os
 import shutil
 import time
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,8 @@ import pytest
 from reading import piped, read, rows_of, write
 
 from windshift.errors import InputError
-from windshift.streams.files import ledger, progress
+from windshift.streams.files import positions, progress
+from windshift.streams.source import Columns
 
 
 def as_csv(numbers):
@@ -85,10 +87,10 @@ def test_a_change_to_what_was_read_is_refused(save, numbers):
 
 
 def test_an_untouched_file_is_not_checked_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "SETTLE_SECONDS", -1)
+    monkeypatch.setattr(positions, "SETTLE_SECONDS", -1)
     job, path = Job(), write(tmp_path, as_csv(range(5)))
     job(path)
-    monkeypatch.setattr(ledger, "_longest_prefix", None)
+    monkeypatch.setattr(positions.FilePositions, "_longest_prefix", None)
     assert job(path) == []
 
 
@@ -119,13 +121,51 @@ def test_an_old_file_that_was_cut_short_is_malformed(tmp_path):
         Job()(path)
 
 
-def test_a_last_line_waits_while_its_file_is_being_written(tmp_path):
-    chunks = read(path := write(tmp_path, "x,label\n1,yes\n2,ye"), position={})
-    position = next(chunks).position
-    os.utime(path, (time.time(), time.time()))
-    assert list(chunks) == []
-    write(tmp_path, "x,label\n1,yes\n2,yes\n")
-    assert rows_of(read(path, position=position)) == [{"x": 2, "label": "yes"}]
+def test_an_unfinished_last_line_waits_for_its_end(tmp_path):
+    job = Job()
+    assert job(write(tmp_path, "label,x\na,1\na,2")) == [1]
+    assert job(write(tmp_path, "label,x\na,1\na,25\n")) == [25]
+
+
+@pytest.mark.parametrize("rows", [[], [1]])
+def test_a_last_line_that_never_gets_an_end_is_not_lost(tmp_path, rows):
+    job, text = Job(), as_csv([*rows, 2]).rstrip()
+    assert job(write(tmp_path, text)) == rows
+    tuesday = write(tmp_path, as_csv([3, 4]).rstrip(), "tuesday")
+    assert job(tuesday) == [2, 3]
+    os.utime(tuesday, (time.time() - 3600,) * 2)
+    assert job(tuesday) == [4]
+    assert job(write(tmp_path, '{"x": 5, "label": "a"}', "whole")) == [5]
+
+
+@pytest.mark.parametrize("rows", [[0], [0] * 50])
+def test_a_short_match_with_another_file_is_no_proof(tmp_path, caplog, rows):
+    job = Job()
+    job(first := write(tmp_path, as_csv(rows)))
+    assert job(write(tmp_path, as_csv([*rows, 1]), "next")) == [*rows, 1]
+    assert "no proof" in caplog.text
+    os.rename(first, first + ".1")
+    assert job(first + ".1") == []
+    assert f"starts with the {len(rows)} row" in caplog.text
+
+
+def test_rows_take_the_place_of_a_totals_row(tmp_path):
+    job = Job()
+    assert job(write(tmp_path, "label,x\na,1\nTotal,1\n")) == [1]
+    assert job(write(tmp_path, "label,x\na,1\na,2\nTotal,3\n")) == [2]
+
+
+def test_parquet_is_known_whatever_is_ignored_later(tmp_path):
+    position = list(read(write(tmp_path, as_parquet(range(50)))))[-1].position
+    grown = write(tmp_path, as_parquet(range(52)), "grown")
+    assert len(rows_of(read(grown, Columns(text=("label",), ignore=("x",)), position))) == 2
+
+
+def test_a_new_file_is_compared_with_few_of_those_before_it(tmp_path):
+    paths = [write(tmp_path, as_csv([n]), f"{n}.csv") for n in range(100, 300)]
+    with mock.patch.object(positions, "crc32", wraps=positions.crc32) as checksum:
+        assert Job()(*paths) == list(range(100, 300))
+    assert checksum.call_count < 20 * len(paths)
 
 
 def test_types_last_from_run_to_run(tmp_path):

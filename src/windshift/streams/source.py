@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "arff")
 MAX_COLUMNS = 50_000
 MAX_LINE_BYTES = 16 << 20
+MAX_MEMORY = 4 << 30
+DOUBTFUL = "\0"  # starts a word such as NA, which may be a class or mean that there is none
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,20 @@ class Columns:
     ignore: tuple[str, ...] = ()  # left out unparsed
     exact: tuple[str, ...] = ()  # id and key: text in which only an empty cell is missing, not NA
     optional: tuple[str, ...] = ()  # those of the above that the source may lack
+    categorical: tuple[str, ...] = ()  # those that are features, which later files may lack
+    classes: tuple[str, ...] = ()  # those in which NA and the like are DOUBTFUL instead of null
+    identity: tuple[str, ...] = ()  # those that, with the time, show a row to be one read before
+    label: str | None = None  # what such a row may have gained since
     only: bool = False  # leave out every column that is not named above
     may_be_empty: bool = False  # having no rows is no error
 
     @property
     def needed(self) -> tuple[str, ...]:
         return (*self.text, *self.exact, *self.numeric, *([self.time] if self.time else []))
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name in self.needed if name not in self.optional]
 
     def skips(self, name: str) -> bool:
         return name in self.ignore or (self.only and name not in self.needed)
@@ -49,6 +59,7 @@ class ReadOptions:
     date_order: str | None = None  # "dmy" or "mdy"
     missing: Sequence[str] | None = None  # in place of NA, NULL, ? and the like
     set_aside: bool = False  # malformed rows go in Chunk.bad instead of stopping the run
+    max_memory: int = MAX_MEMORY  # bytes, for rows that wait to be sorted
 
     def __post_init__(self) -> None:
         require(self.format in (None, *FORMATS), f"--format is one of {', '.join(FORMATS)}")
@@ -78,11 +89,12 @@ class BadRow:
 class Chunk:
     """The next rows of a source.
 
-    A column is float64, a string (perhaps dictionary-encoded) or a timestamp, or has Arrow's null
-    type until its first value. A source with declared types may keep them. Missing is null.
+    A column is float64, a string (perhaps dictionary-encoded), a timestamp or a list of float64,
+    or has Arrow's null type until its first value. Missing is null. Columns may come and go.
     """
 
     rows: "pa.RecordBatch"
     position: dict[str, Any]  # JSON; reading from it gives exactly the rows after these
     done: float | None = None  # the share of the source read, where its size is known
     bad: list[BadRow] = field(default_factory=list)  # set aside among these rows
+    labelled_since: list["pa.RecordBatch"] = field(default_factory=list)  # handed on with no label

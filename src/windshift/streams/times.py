@@ -68,6 +68,8 @@ def seconds_of(value: Any) -> float:
         return math.nan
     if isinstance(value, str):
         value = parsed(value)
+    if isinstance(value, timedelta | np.timedelta64):
+        return float(np.timedelta64(value) / np.timedelta64(1, "s"))
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
     if isinstance(value, date):

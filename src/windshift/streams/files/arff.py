@@ -79,9 +79,7 @@ class Arff(Layout):
         return TEXT
 
     def _decoded(self, raw: str) -> str:
-        if (text := self.schema.decoder.value(raw.encode("latin-1"))) is None:
-            raise InputError("is not UTF-8 or Windows-1252 text; give --encoding")
-        return text
+        return self.schema.decoded(raw.encode("latin-1"))
 
     def quick(self, block: bytes, line_count: int) -> dict[str, pa.Array] | None:
         quote = '"' if b'"' in block else "'"

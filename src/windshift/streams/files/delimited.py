@@ -25,12 +25,15 @@ from windshift.streams.files.layout import (
 )
 from windshift.streams.files.lines import Lines, count_lines
 from windshift.streams.files.schema import Schema, folded
+from windshift.streams.files.spellings import NOT_A_VALUE, count_numbers, looks_like_a_value
 from windshift.streams.source import MAX_COLUMNS, MAX_LINE_BYTES
 
-DELIMITERS = (
-    "\t;,|"  # in order of preference: a comma is the likeliest to be there for other reasons
-)
+DELIMITERS = "\t;,|"  # in order of preference: a comma is likeliest to be there for other reasons
 HEADER_LINES = 100
+_TOTALS = re.compile(
+    r"(grand |sub-?)?(totals?|sum|average|totale|totaal|summe|gesamt\w*|итого|合計|合计)\b.{0,20}",
+    re.IGNORECASE,
+)
 
 
 class Delimited(Layout):
@@ -54,9 +57,7 @@ class Delimited(Layout):
         self.preamble, header, first = top
         if has_header:
             width = max(_filled_width(header), _filled_width(first[: len(header)]))
-            found = [schema.decoder.value(name.encode("latin-1")) for name in header[:width]]
-            require(None not in found, "is not UTF-8 or Windows-1252 text; give --encoding")
-            names = [name or "" for name in found]
+            names = [schema.decoded(name.encode("latin-1")) for name in header[:width]]
         else:
             names = _given_names(options.names)
             require(len(names) <= len(first), f"has {len(first)} columns, fewer than --names gives")
@@ -66,6 +67,43 @@ class Delimited(Layout):
         hint = " (if those are not its names, see --no-header, --names, --delimiter)"
         schema.adopt(self.names, hint if has_header else "")
         schema.expects_decimal_comma = self.delimiter == ";"
+        if has_header:
+            self._pass_units(block[len(self.preamble) :])
+
+    def totals_start(self, block: bytes, before: bytes) -> int | None:
+        rows = block.rstrip(b" \r\n" + self.delimiter.encode())
+        start = max(rows.rfind(b"\n"), rows.rfind(b"\r")) + 1
+        cells = [cell.strip(" \t") for cell in next(self._records([rows[start:]]))[0]]
+        word, *others = [cell.encode("latin-1") for cell in cells if cell] or [b""]
+        is_totals = (
+            _TOTALS.fullmatch(word.decode(errors="replace"))
+            and all(_is_number_or_missing(cell.decode(errors="replace")) for cell in others)
+            and word not in before + block[:start]  # or it is just a category
+        )
+        return start if is_totals else None
+
+    def _pass_units(self, block: bytes) -> None:
+        """A first row that has no number where the others have, and none of their words."""
+        lines = block[: 1 << 20].splitlines(keepends=True)[:20]
+        (units, length), *records = self._records(lines)
+        below = [row for row, _ in records if len(row) >= len(self.names) and not _is_blank(row)]
+        if _is_blank(units) or len(below) < 2:
+            return
+        over_numbers = []
+        for name, unit, *cells in zip(self.names, units, *below, strict=False):
+            unit, values = unit.strip(), {cell.strip() for cell in cells} - {"", *NOT_A_VALUE}
+            if unit in values or (unit not in NOT_A_VALUE and looks_like_a_value(unit)):
+                return
+            if unit and values and all(map(looks_like_a_value, values)):
+                over_numbers.append(unit)
+            elif unit and name in (*self.schema.columns.exact, *self.schema.columns.text):
+                over_numbers.append(None)
+        # An id or a class beside a single odd cell is more likely a row with a fault in it.
+        words = [unit for unit in over_numbers if unit and unit not in NOT_A_VALUE]
+        if len(words) > 1 or (over_numbers and None not in over_numbers):
+            line = count_lines(self.preamble) + 1
+            self.schema.warn(f"has units on line {line}, which is passed over.")
+            self.preamble += b"".join(lines[:length])
 
     def quick(self, block: bytes, line_count: int) -> dict[str, pa.Array] | None:
         quoted = b'"' in block
@@ -76,7 +114,8 @@ class Delimited(Layout):
         cells = arrow_cells(block, self.schema, self.names, self.delimiter, '"', self._spare)
         if not cells or (quoted and len(next(iter(cells.values()))) != line_count):
             return None
-        return cells if any(map(_never_blank, cells.values())) else None
+        may_be_blank = self.schema.columns.only  # which then says nothing of the whole row
+        return cells if may_be_blank or any(map(_never_blank, cells.values())) else None
 
     def parse(self, lines: list[bytes], final: bool) -> Parsed:
         parsed, rows, width = Parsed(), [], len(self.names)
@@ -132,8 +171,7 @@ class Delimited(Layout):
         """
         bom = BOM_UTF8 if block.startswith(BOM_UTF8) else b""
         lines = block[len(bom) :].splitlines(keepends=True)[: 2 * HEADER_LINES]
-        columns = self.schema.columns
-        wanted = {folded(name) for name in columns.needed if name not in columns.optional}
+        wanted = set(map(folded, self.schema.columns.required))
         likely = None
         for start, line in enumerate(lines[:HEADER_LINES]):
             self.delimiter = self._given or _delimiter(line, has_header)
@@ -174,6 +212,10 @@ def _never_blank(cells: pa.Array) -> bool:
     values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
     lengths = pc.binary_length(pc.ascii_trim(values.view(pa.string()), " \t"))
     return bool(pc.min(lengths).as_py())
+
+
+def _is_number_or_missing(cell: str) -> bool:
+    return cell in NOT_A_VALUE or bool(count_numbers(pa.array([cell])))
 
 
 def _is_blank(cells: list[str]) -> bool:

@@ -18,13 +18,18 @@ class Parsed:
     cells: dict[str, pa.Array] = field(default_factory=dict)
     spans: list[range] = field(default_factory=list)  # the lines of each row of cells
     faults: Faults = field(default_factory=dict)  # by line, for those that gave no row
-    unfinished: int | None = None  # the first line of a row that runs past the block
+    unfinished: int | None = None  # the first line of a row that is left for the next block
 
 
 class Layout:
     """A text format. It is made from the top of a file, of which `preamble` holds no rows."""
 
     preamble = b""
+    rows_end_themselves = False  # so that a last line that parses is whole, with no line end
+
+    def totals_start(self, block: bytes, before: bytes) -> int | None:
+        """Where a last row of totals starts. `before` is the rows before the block."""
+        return None
 
     def quick(self, block: bytes, line_count: int) -> dict[str, pa.Array] | None:
         """The cells of a block with nothing odd in it, at Arrow's speed."""
@@ -47,7 +52,7 @@ def arrow_cells(
     """The stream's columns as floats or bytes, or None if Arrow cannot split or convert them."""
     types = {NUMBER: pa.float64(), TEXT: pa.dictionary(pa.int32(), pa.binary())}
     wanted = {name: types.get(schema.kinds.get(name, ""), pa.binary()) for name in schema.names}
-    wanted |= dict.fromkeys(schema.columns.exact, pa.binary())
+    wanted |= {name: pa.binary() for name in schema.columns.exact if name in wanted}
     empty = {f" {i}": pa.binary() for i in range(spare)}
     try:
         table = pyarrow.csv.read_csv(

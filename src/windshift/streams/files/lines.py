@@ -1,11 +1,10 @@
-"""Whole lines from a file or pipe, as they arrive: unzipped, and in an ASCII-based encoding."""
+"""Whole lines from a file or pipe, as they arrive: unpacked, and in an ASCII-based encoding."""
 
 import codecs
 import json
 import os
 import select
 import time
-import zlib
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
@@ -13,36 +12,35 @@ from typing import BinaryIO
 import numpy as np
 
 from windshift.errors import InputError, require
+from windshift.streams.files.schema import Schema
+from windshift.streams.files.unpacking import PIECE_BYTES, SIGNATURE_BYTES, unpacker
 from windshift.streams.source import MAX_LINE_BYTES
 
-PIECE_BYTES = 2 << 20
-GATHER_SECONDS = (
-    0.015  # how long a pipe's bytes wait for more, so that a fast pipe gives big blocks
-)
-OTHER_FORMATS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+GATHER_SECONDS = 0.015  # for which a pipe's bytes wait for more, so a fast pipe gives big blocks
 
 
 class Lines:
     """A buffer over a file. `peek` shows the next lines and `drop` passes them."""
 
-    def __init__(self, file: BinaryIO, name: str, encoding: str | None) -> None:
+    def __init__(self, file: BinaryIO, name: str, schema: Schema) -> None:
         self.file, self.name = file, name
         self.live = not file.seekable()
-        self.offset = 0  # of the buffer's start, in the unzipped and re-encoded bytes
+        self.offset = 0  # of the buffer's start, in the unpacked and re-encoded bytes
         self.line = 1  # the number of the buffer's first line, kept up by the caller
         self.ended = False
         self.buffer = bytearray()
         head, pieces = _head(self._arrivals())
-        self.plain = not self.live and not head.startswith(b"\x1f\x8b")
-        if head.startswith(b"\x1f\x8b"):
-            head, pieces = _head(self._unzipped(pieces))
-        require(
-            not head.startswith(OTHER_FORMATS),
-            f"{name} is a spreadsheet or an archive other than gzip; save or unpack it as CSV",
-        )
+        unpack = unpacker(head, file, name, schema)
+        self.is_packed, self.plain = bool(unpack), not (self.live or unpack)
+        if unpack:
+            head, pieces = _head(unpack(pieces))
+            require(
+                not unpacker(head, file, name, schema), f"{name} is packed twice; unpack it once"
+            )
         self.is_parquet = head.startswith(b"PAR1\x15")
-        # Only UTF-16 and UTF-32 show in the first bytes. Cells settle the rest: see `Decoder`.
-        encoding = codecs.lookup(encoding or json.detect_encoding(head)).name
+        # Only UTF-16 and UTF-32 show in the first bytes. For the rest, see `Schema.decoded`.
+        given = None if head.startswith(codecs.BOM_UTF8) else schema.options.encoding
+        encoding = codecs.lookup(given or json.detect_encoding(head)).name
         if not encoding.startswith("utf-8") and not self.is_parquet:
             pieces, self.plain = self._recoded(pieces, encoding), False
         self._pieces = pieces
@@ -112,20 +110,6 @@ class Lines:
                 size += len(parts[-1])
             yield b"".join(parts)
 
-    def _unzipped(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        # The gzip module cannot hand over what a pipe has sent without waiting for more.
-        member = zlib.decompressobj(wbits=31)
-        try:
-            for piece in pieces:
-                while piece := piece.lstrip(b"\0") if member.eof else piece:
-                    if member.eof:
-                        member = zlib.decompressobj(wbits=31)
-                    yield member.decompress(piece, PIECE_BYTES)
-                    piece = member.unused_data if member.eof else member.unconsumed_tail
-        except zlib.error as error:
-            raise InputError(f"{self.name} is a damaged gzip file ({error})") from None
-        require(member.eof, f"{self.name} is a gzip file that has been cut short")
-
     def _recoded(self, pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         try:
             yield from (text.encode() for text in codecs.iterdecode(pieces, encoding))
@@ -146,6 +130,6 @@ def count_lines(block: bytes) -> int:
 def _head(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     """Enough bytes to show a format's signature, and the pieces from their start."""
     head = b""
-    while len(head) < 5 and (piece := next(pieces, None)) is not None:
+    while len(head) < SIGNATURE_BYTES and (piece := next(pieces, None)) is not None:
         head += piece
     return head, chain([head], pieces)

@@ -1,7 +1,9 @@
-"""Parquet: batches of declared columns, and the bytes by which the ledger knows their rows."""
+"""Parquet: batches of declared columns, and the bytes by which a position knows their rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import BinaryIO
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from windshift.errors import InputError
-from windshift.streams.files.progress import Progress
-from windshift.streams.files.schema import DATE, NUMBER, TEXT, Schema, without_rows
+from windshift.streams.files.progress import CHUNK_CELLS, Progress
+from windshift.streams.files.schema import DATE, NUMBER, NUMBERS, TEXT, Schema, without_rows
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.source import BadRow, Chunk
 
@@ -18,19 +20,21 @@ ROW_BYTES = 9  # of a row's fingerprint: a hash and a line end
 _CODABLE = (pa.string(), pa.binary(), pa.bool_(), pa.int8(), pa.int32(), pa.int64(), pa.float64())
 
 
-def parquet_chunks(file: BinaryIO, known_as: str | None, progress: Progress) -> Iterator[Chunk]:
-    schema, ledger = progress.schema, progress.ledger
+def parquet_chunks(file: BinaryIO, progress: Progress) -> Iterator[Chunk]:
+    schema, files = progress.schema, progress.files
     try:
         schema.start_file({})
         with progress.naming_the_file():
             table = _Table(file, schema)
-        size = progress.chunk_rows()
-        ledger.open(known_as, lambda: map(_fingerprints, table.batches(0, size)))
-        if not progress.is_new():
+        size = max(1, min(progress.chunk_rows(), CHUNK_CELLS // table.values_in_a_row))
+        if not progress.has_unread_rows(lambda hashed: table.fingerprints(hashed, size)):
             return
-        for cells in table.batches(ledger.entry["lines"], size):
+        # The columns that tell its rows apart stay the same, whatever is ignored later.
+        hashed = files.entry.get("columns") or schema.names
+        files.note(columns=hashed)
+        for cells in table.batches([*schema.names, *hashed], files.entry["lines"], size):
             rows, faults = schema.convert(cells)
-            first = ledger.entry["lines"] + 1
+            first = files.entry["lines"] + 1
             stop = len(rows) if progress.options.set_aside else min(faults, default=len(rows))
             bad = [
                 BadRow(progress.name, first + i, why, ",".join(str(c[i]) for c in cells.values()))
@@ -39,7 +43,8 @@ def parquet_chunks(file: BinaryIO, known_as: str | None, progress: Progress) -> 
             ]
             if faults:
                 rows = without_rows(rows, [*faults, *range(stop, len(rows))])
-            ledger.advance(_fingerprints(cells)[: ROW_BYTES * stop], stop, stop > 0)
+            passed = _fingerprints([cells[name] for name in hashed])[: ROW_BYTES * stop]
+            files.advance(passed, stop, len(rows), has_rows=stop > 0)
             yield from progress.outcome(rows, bad, (first + stop - 1) / table.row_count, "row")
     except (pa.ArrowException, OSError, UnicodeError) as error:
         cause = " ".join(str(error).split())
@@ -55,38 +60,60 @@ class _Table:
         fields = [field for field in stored if not field.name.startswith("__index_level_")]
         names = schema.spelled([field.name for field in fields])
         schema.adopt(names)
-        found = dict(zip(names, fields, strict=True))
-        self._fields = {name: found[name] for name in schema.names}
-        kinds = {name: _kind(name, field.type) for name, field in self._fields.items()}
-        zoned = [n for n, field in self._fields.items() if getattr(field.type, "tz", None)]
+        self._fields = dict(zip(names, fields, strict=True))
+        read = {name: self._fields[name] for name in schema.names}
+        kinds = {name: _kind(name, field.type) for name, field in read.items()}
+        zoned = [n for n, field in read.items() if getattr(field.type, "tz", None)]
         schema.zoned += [name for name in zoned if name not in schema.kinds]
         schema.declare({name: kind for name, kind in kinds.items() if kind}, missing=[])
         schema.decimal = schema.options.decimal or "."
-        words = [f.name for n, f in self._fields.items() if n not in schema.columns.exact]
+        words = [f.name for n, f in read.items() if kinds[n] and n not in schema.columns.exact]
         self._file = pq.ParquetFile(
-            file, metadata=metadata, read_dictionary=words, buffer_size=1 << 18, pre_buffer=False
+            file,
+            metadata=metadata,
+            read_dictionary=words,
+            buffer_size=1 << 18,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, years past 2262 wrap round
         )
+        self.values_in_a_row = 1
+        if metadata.num_row_groups and (group := metadata.row_group(0)).num_rows:
+            longest = max(group.column(i).num_values for i in range(group.num_columns))
+            self.values_in_a_row = max(1, longest // group.num_rows)
 
-    def batches(self, start: int, size: int) -> Iterator[dict[str, pa.Array]]:
+    def fingerprints(self, names: Sequence[str], size: int) -> Iterator[bytes]:
+        if names and all(name in self._fields for name in names):
+            for cells in self.batches(names, 0, size):
+                yield _fingerprints([cells[name] for name in names])
+
+    def batches(self, names: Sequence[str], start: int, size: int) -> Iterator[dict[str, pa.Array]]:
         """The cells from row `start` on."""
-        stored = [field.name for field in self._fields.values()]
+        stored = {name: self._fields[name].name for name in names}
         for group in range(self._file.num_row_groups):
             if start >= (rows := self._file.metadata.row_group(group).num_rows):
                 start -= rows
                 continue
-            for batch in self._file.iter_batches(size, [group], stored, use_threads=False):
+            for batch in self._file.iter_batches(
+                size, [group], [*stored.values()], use_threads=False
+            ):
                 batch, start = batch[start:], max(0, start - len(batch))
                 if len(batch):
-                    yield {n: self._cells(n, batch[f.name]) for n, f in self._fields.items()}
+                    yield {name: self._cells(name, batch[field]) for name, field in stored.items()}
 
     def _cells(self, name: str, column: pa.Array) -> pa.Array:
-        kind = self.schema.kinds.get(name)
+        kind, is_id = self.schema.kinds.get(name), name in self.schema.columns.exact
+        if _is_embedding(column.type):
+            column = column.cast(NUMBERS, safe=False)
+            filled = pc.greater(pc.list_value_length(column), 0)
+            return pc.if_else(filled, column, None) if filled.false_count else column
         if pa.types.is_dictionary(column.type) and (
-            kind != TEXT
-            or name in self.schema.columns.exact
-            or len(column.dictionary) > len(column)
+            kind != TEXT or is_id or len(column.dictionary) > len(column)
         ):
             column = column.dictionary_decode()
+        if column.type == pa.uuid() or (is_id and "binary" in str(column.type)):
+            return pa.array(map(_id_text, column.to_pylist()), pa.string())
+        if pa.types.is_fixed_size_binary(column.type):
+            column = column.cast(pa.binary())
         if pa.types.is_floating(column.type):
             column = column if kind == TEXT else column.cast(pa.float64())
             if (is_nan := pc.is_nan(column)).true_count:
@@ -97,11 +124,21 @@ class _Table:
         return column if coded or column.type in _CODABLE else column.cast(pa.string())
 
 
-def _fingerprints(cells: dict[str, pa.Array]) -> bytes:
+def _id_text(value: UUID | bytes | None) -> str | None:
+    """As a text file would spell it."""
+    if not isinstance(value, bytes):
+        return None if value is None else str(value)
+    with suppress(UnicodeError):
+        if (text := value.decode()).isprintable():
+            return text
+    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+
+
+def _fingerprints(columns: list[pa.Array]) -> bytes:
     """A short line for each row, which does not depend on how the file groups or packs rows."""
-    rows = np.zeros(len(next(iter(cells.values()))), [("hash", "<u8"), ("end", "u1")])
+    rows = np.zeros(len(columns[0]), [("hash", "<u8"), ("end", "u1")])
     total = np.zeros(len(rows), np.uint64)
-    for column in cells.values():
+    for column in columns:
         total += _hashes(column)
         total *= np.uint64(0x9E3779B97F4A7C15)
     rows["hash"], rows["end"] = total, 10
@@ -117,11 +154,13 @@ def _hashes(column: pa.Array) -> np.ndarray:
         return np.zeros(0, np.uint64)
     if pa.types.is_dictionary(column.type):
         return _hashes(column.dictionary).take(column.indices.to_numpy())
+    if column.type == NUMBERS:
+        return _hashes(pc.list_element(column, 0))
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return column.cast(pa.uint64(), safe=False).to_numpy()
     if column.type in (pa.float64(), TIMESTAMP):
         return column.view(pa.uint64()).to_numpy().byteswap()  # a float's low bits are often 0
-    text = column.cast(pa.large_string())
+    text = column.cast(pa.large_binary())
     ends = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
     codes = np.frombuffer(text.buffers()[2], np.uint8)[ends[0] : ends[-1]]
     ends = ends - ends[0]
@@ -129,8 +168,17 @@ def _hashes(column: pa.Array) -> np.ndarray:
     return np.diff(sums[ends]) << np.uint64(16) | np.diff(ends).astype(np.uint64)
 
 
-def _kind(name: str, type: pa.DataType) -> str | None:
+def _is_embedding(type: pa.DataType) -> bool:
     is_a = pa.types
+    is_list = is_a.is_list(type) or is_a.is_large_list(type) or is_a.is_fixed_size_list(type)
+    return is_list and (is_a.is_floating(type.value_type) or is_a.is_integer(type.value_type))
+
+
+def _kind(name: str, type: pa.DataType) -> str | None:
+    """None where the values must show it."""
+    is_a = pa.types
+    if _is_embedding(type):
+        return None
     if is_a.is_dictionary(type):
         return TEXT
     if is_a.is_integer(type) or is_a.is_floating(type) or is_a.is_decimal(type):

@@ -1,14 +1,16 @@
 """How far a reading has got, and the chunks that carry it."""
 
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from windshift.errors import InputError
-from windshift.streams.files.ledger import Ledger
+from windshift.errors import InputError, require
+from windshift.overview import counted
+from windshift.streams.files.positions import Content, FilePositions, row_count
 from windshift.streams.files.schema import Schema
 from windshift.streams.source import BadRow, Chunk, Columns, ReadOptions
 
@@ -18,23 +20,65 @@ log = logging.getLogger("windshift")
 
 
 class Progress:
+    """`sizes` has None for a pipe. A `preview` reads ahead, and records and says nothing."""
+
     def __init__(
         self,
         columns: Columns,
         options: ReadOptions,
         position: dict[str, Any] | None,
-        sizes: list[int | None],
+        sizes: Mapping[str, int | None],
+        preview: bool = False,
     ) -> None:
         self.options, self.sizes, self.resumable = options, sizes, position is not None
-        self.schema = Schema(columns, options, position or {})
-        self.ledger = Ledger((position or {}).get("files", []))
+        self.preview = preview
+        self.schema = Schema(columns, options, position or {}, self.warn)
+        self.files = FilePositions(position or {}, recording=not preview)
         self.any_rows = bool(position)
-        self.name, self.index = "", 0  # of the file being read
+        self.revisited: set[str] = set()  # files that are read only for a last line left unread
+        self.finds_overlaps = False  # rows are compared too, so an edited file can be read
+        self.rows_read_before = 0  # under the same names
+        self.empty: list[str] = []  # the files that had no rows
+        self.path = self.name = ""  # of the file being read
+        self._before, self._said = 0, ("", "")
+        self._total = None if None in sizes.values() else sum(filter(None, sizes.values()))
 
-    def is_new(self) -> bool:
-        if self.ledger.entry["bytes"] and not self.resumable:
-            log.warning("%s repeats an earlier file; those rows are read once.", self.name)
-        return not self.ledger.entry.get("whole")
+    def start(self, path: str) -> None:
+        self._before += self.sizes.get(self.path) or 0
+        self.path, self.name = path, "standard input" if path == "-" else path
+
+    def has_unread_rows(self, content: Content) -> bool:
+        """Find where earlier readings of this file's content stopped."""
+        files = self.files
+        path = None if self.sizes[self.path] is None else os.path.abspath(self.path)
+        files.open(path, content)
+        if not self.finds_overlaps:
+            self.refuse_if_edited()
+        rows = counted(files.entry["rows"], "row")
+        if files.origin and files.origin == path:
+            self.rows_read_before += files.entry["rows"]
+        elif files.origin:
+            self.warn(f"starts with the {rows} already read from {files.origin}: passed over.")
+        elif files.lookalike and not files.is_edited:
+            rows, other = counted(row_count(files.lookalike), "row"), files.lookalike["path"]
+            self.warn(
+                f"starts with the same {rows} as {other}. So short a match is no proof of a copy: "
+                "no row is passed over for it."
+            )
+        return not files.entry.get("whole")
+
+    def refuse_if_edited(self) -> None:
+        require(
+            not self.files.is_edited,
+            f"{self.name} has changed in the part that was already read, so its rows would be "
+            "counted twice; restore that part, or start again with a new --state",
+        )
+
+    def warn(self, predicate: str) -> None:
+        """Say something of the file being read."""
+        if not self.preview and (self.name, predicate) != self._said:
+            self._said = self.name, predicate
+            log.warning("%s %s", self.name, predicate)
 
     def outcome(
         self, rows: pa.RecordBatch, bad: list[BadRow], share: float, unit: str
@@ -48,15 +92,17 @@ class Progress:
 
     def chunk(self, rows: pa.RecordBatch, bad: list[BadRow], share: float) -> Chunk:
         self.any_rows = True
-        position = {**self.schema.saved(), "files": list(self.ledger.entries)}
-        sizes = [size for size in self.sizes if size is not None]
-        if len(sizes) < len(self.sizes):
+        position = {} if self.preview else self.position()
+        if self._total is None:
             return Chunk(rows, position, None, bad)
-        done = sum(sizes[: self.index]) + min(share, 1) * sizes[self.index]
-        return Chunk(rows, position, done / max(sum(sizes), 1), bad)
+        done = self._before + min(share, 1) * (self.sizes[self.path] or 0)
+        return Chunk(rows, position, min(done / max(self._total, 1), 1), bad)
+
+    def position(self) -> dict[str, Any]:
+        return {**self.schema.saved(), "files": list(self.files.entries)}
 
     def chunk_rows(self) -> int:
-        return min(CHUNK_ROWS, CHUNK_CELLS // max(len(self.schema.names), 1))
+        return max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(self.schema.width(), 1)))
 
     @contextmanager
     def naming_the_file(self) -> Iterator[None]:

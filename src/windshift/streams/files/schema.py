@@ -1,7 +1,7 @@
 """A stream's column names and types, and the rule that turns cells into typed columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -10,21 +10,31 @@ import pyarrow.compute as pc
 
 from windshift.errors import InputError, require
 from windshift.streams.files import spellings
-from windshift.streams.files.spellings import TIMESTAMP, Decoder
-from windshift.streams.source import MAX_COLUMNS, Columns, ReadOptions
+from windshift.streams.files.spellings import TIMESTAMP
+from windshift.streams.source import DOUBTFUL, MAX_COLUMNS, Columns, ReadOptions
 
 SAMPLE_VALUES = 1000
 Faults = dict[int, str]  # why each malformed row is so, by its index
 NUMBER, DATE, TEXT = "number", "date", "text"
 BLANKS = "blanks"  # nothing so far but None, - and the like, which were passed on as text
+LIST = "list of "  # and how many numbers
+NUMBERS = pa.list_(pa.float64())
+_TOO_WIDE = f"has more than the limit of {MAX_COLUMNS:,} columns"
 _TRUTHS = pa.array(["true", "false"])
 
 
 class Schema:
     """Lasts for a whole stream. What `start_file` sets may differ from file to file."""
 
-    def __init__(self, columns: Columns, options: ReadOptions, saved: Mapping[str, Any]) -> None:
-        self.columns, self.options = columns, options
+    def __init__(
+        self,
+        columns: Columns,
+        options: ReadOptions,
+        saved: Mapping[str, Any],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.columns, self.options, self.warn = columns, options, warn
+        # Those being read now. `kinds` keeps those that have gone too.
         self.names: list[str] = [n for n in saved.get("names", []) if not columns.skips(n)]
         self.kinds: dict[str, str] = {
             **saved.get("kinds", {}),
@@ -44,7 +54,7 @@ class Schema:
         return {"names": self.names, "kinds": dict(self.kinds), **dates}
 
     def start_file(self, saved: Mapping[str, Any]) -> None:
-        self.decoder = Decoder("utf_8" if self.options.encoding else saved.get("encoding"))
+        self._is_utf_8 = True
         self.decimal: str | None = self.options.decimal or saved.get("decimal")
         self.expects_decimal_comma = False
         self.date_patterns: dict[str, str] = {}
@@ -56,12 +66,31 @@ class Schema:
             if not self.columns.skips(name) and (name, kind) != (self.columns.time, TEXT):
                 self.kinds.setdefault(name, kind)
         self._missing = pa.array(["", *(self.options.missing or missing)])
+        self._may_be_classes = missing is spellings.MISSING and not self.options.missing
+
+    def decoded(self, raw: bytes) -> str:
+        if raw.isascii():
+            return raw.decode()
+        from bs4 import UnicodeDammit
+
+        text = UnicodeDammit(raw, ["utf-8", "cp1252", "latin-1"])
+        if self._is_utf_8 and text.original_encoding != "utf-8":
+            self._is_utf_8 = False
+            self.warn("is not UTF-8, and is read as Windows-1252; --encoding names another.")
+        return normalize("NFC", text.unicode_markup or "")
+
+    def width(self) -> int:
+        """The values in a row."""
+        return sum(_length(self.kinds.get(name, "")) or 1 for name in self.names)
 
     def spelled(self, found: Sequence[str]) -> list[str]:
         """A file's names, made distinct, and spelled as the options and earlier files have them."""
-        require(len(found) <= MAX_COLUMNS, f"has more than the limit of {MAX_COLUMNS:,} columns")
+        require(len(found) <= MAX_COLUMNS, _TOO_WIDE)
         found = [name.strip() or str(i) for i, name in enumerate(found, 1)]
-        taken, wanted = set(found), (*self.names, *self.columns.ignore, *self.columns.needed)
+        taken, wanted = (
+            set(found),
+            (*self.kinds, *self.names, *self.columns.ignore, *self.columns.needed),
+        )
         spelling = {folded(name): name for name in wanted if name not in taken}
         seen: Counter[str] = Counter()
         names, settled = [], set(wanted)
@@ -77,17 +106,23 @@ class Schema:
         return names
 
     def adopt(self, names: Sequence[str], hint: str = "") -> None:
-        """Make these the stream's columns, or check that they are."""
-        found, present = set(names), {*names, *self.columns.optional}
-        for name in (*self.columns.needed, *(() if self.names else self.columns.ignore)):
-            require(name in present, f"has no column {name!r}; it has {listed(names)}{hint}")
-        kept = [name for name in names if not self.columns.skips(name)]
+        """Read these columns from now on. Features may come and go, but not the other roles."""
+        columns, found = self.columns, set(names)
+        wanted = [*columns.required, *columns.ignore]
+        if self.names or columns.only:
+            wanted = [name for name in columns.required if name not in columns.categorical]
+        for name in wanted:
+            if name not in found and name not in columns.optional:
+                raise InputError(f"has no column {name!r}; it has {listed(names)}{hint}")
+        kept = [name for name in (*self.names, *names) if name in found and not columns.skips(name)]
         require(kept, "has no columns to read")
-        self.names = self.names or kept
-        if lacking := [name for name in self.names if name not in found]:
-            raise InputError(f"lacks columns that earlier rows had: {listed(lacking)}")
-        if extra := sorted(set(kept) - set(self.names)):
-            raise InputError(f"has columns that earlier rows lacked: {listed(extra)}; use --ignore")
+        self.names = list(dict.fromkeys(kept))
+
+    def include(self, names: Sequence[str]) -> None:
+        """Read these columns too."""
+        kept = (name for name in names if not self.columns.skips(name))
+        self.names = list(dict.fromkeys([*self.names, *kept]))
+        require(len(self.names) <= MAX_COLUMNS, _TOO_WIDE)
 
     def no_rows(self) -> pa.RecordBatch:
         return pa.record_batch({name: pa.nulls(0) for name in self.names})
@@ -95,7 +130,7 @@ class Schema:
     def convert(self, cells: Mapping[str, pa.Array]) -> tuple[pa.RecordBatch, Faults]:
         """Type the cells, which are bytes, text or already typed. A faulty cell becomes null."""
         faults: Faults = {}
-        columns = {name: self._cleaned(name, cells[name], faults) for name in self.names}
+        columns = {name: self._cleaned(name, cells[name]) for name in self.names}
         for name, column in columns.items():
             if self.kinds.get(name, BLANKS) == BLANKS and column.null_count < len(column):
                 self._settle_kind(name, column, faults)
@@ -103,31 +138,41 @@ class Schema:
             numeric = [c for name, c in columns.items() if self.kinds.get(name) == NUMBER]
             self.decimal = spellings.decimal_mark(numeric, self.expects_decimal_comma)
         for name, column in columns.items():
-            if name not in self.kinds:
+            if column.type == NUMBERS and not _length(self.kinds.get(name, "")):
+                columns[name] = pa.nulls(len(column))
+                _blame(faults, name, column, columns[name], "is a list, unlike earlier values")
+            elif name not in self.kinds:
                 columns[name] = pa.nulls(len(column))
             elif self.kinds[name] == NUMBER:
                 columns[name] = self._numbers(name, column, faults)
             elif self.kinds[name] == DATE:
                 zone = "UTC" if name in self.zoned else None
                 columns[name] = self._dates(name, column, faults).cast(pa.timestamp("us", zone))
+            elif length := _length(self.kinds[name]):
+                columns[name] = _lists(name, column, length, faults)
             elif name not in self.columns.exact:
                 columns[name] = self._categories(name, column)
         return pa.RecordBatch.from_arrays(list(columns.values()), self.names), faults
 
-    def _cleaned(self, name: str, cells: pa.Array, faults: Faults) -> pa.Array:
+    def _cleaned(self, name: str, cells: pa.Array) -> pa.Array:
         """Trimmed text with missing values null. Words are cleaned once each, in a dictionary."""
         kind = self.kinds.get(name)
-        if cells.type == {NUMBER: pa.float64(), DATE: TIMESTAMP}.get(kind or ""):
+        if (
+            cells.type == {NUMBER: pa.float64(), DATE: TIMESTAMP}.get(kind or "")
+            or cells.type == NUMBERS
+        ):
             return cells
         exact = name in self.columns.exact
         coded = pa.types.is_dictionary(cells.type) or (kind == TEXT and not exact)
         cells = cells.dictionary_encode() if coded else cells
         raw = cells.dictionary if coded else cells
-        text = self.decoder.column(raw) if raw.type == pa.binary() else raw.cast(pa.string())
-        if text.null_count > raw.null_count:
-            decoded = text.take(cells.indices) if coded else text
-            _blame(faults, name, cells, decoded, "is not in the file's encoding; give --encoding")
+        text = raw.view(pa.string()) if raw.type == pa.binary() else raw.cast(pa.string())
+        if raw.type == pa.binary() and pc.all(pc.string_is_ascii(text)).as_py() is False:
+            text = pa.array([cell and self.decoded(cell) for cell in raw.to_pylist()], pa.string())
         text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\ufeff")
+        if name in self.columns.classes and self._may_be_classes:
+            marked = pc.utf8_replace_slice(text, 0, 0, DOUBTFUL)
+            text = pc.if_else(pc.is_in(text, self._missing[1:]), marked, text)
         text = _without(text, self._missing[:1] if exact else self._missing)
         return _respelled(cells, text) if coded else text
 
@@ -143,6 +188,9 @@ class Schema:
         return _without(column.cast(pa.string()), self._not_a_value)
 
     def _settle_kind(self, name: str, column: pa.Array, faults: Faults) -> None:
+        if column.type == NUMBERS:
+            self.kinds[name] = f"{LIST}{len(column.drop_null()[0])}"
+            return
         values = self._values(column)
         sample = values.drop_null()[:SAMPLE_VALUES]
         is_time = name == self.columns.time
@@ -228,6 +276,20 @@ def without_rows(rows: pa.RecordBatch, unwanted: Iterable[int]) -> pa.RecordBatc
     return pa.RecordBatch.from_arrays(columns, rows.schema.names)
 
 
+def _length(kind: str) -> int:
+    """Of a column's lists; 0 if it has single values."""
+    return int(kind.removeprefix(LIST)) if kind.startswith(LIST) else 0
+
+
+def _lists(name: str, column: pa.Array, length: int, faults: Faults) -> pa.Array:
+    lists = pa.nulls(len(column), NUMBERS)
+    if column.type == NUMBERS:
+        fits = pc.equal(pc.list_value_length(column), length)
+        lists = column if not fits.false_count else pc.if_else(fits, column, lists)
+    _blame(faults, name, column, lists, f"is not a list of {length:,} numbers; see --ignore")
+    return lists
+
+
 def _nearly_all(count: int, total: int) -> bool:
     """A stray word among numbers is a fault in its row, not a reason to read the column as text."""
     return count >= 0.9 * total or (total - count <= 2 and 2 * count >= total)
@@ -253,4 +315,4 @@ def _blame(faults: Faults, name: str, cells: pa.Array, read: pa.Array, why: str)
     if read.null_count > cells.null_count:
         rows = pc.indices_nonzero(pc.and_(cells.is_valid(), read.is_null()))
         for row, cell in zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True):
-            faults.setdefault(row, f"column {name!r}: {cell[:60]!r} {why}")
+            faults.setdefault(row, f"column {name!r}: {str(cell)[:60]!r} {why}")

@@ -1,7 +1,6 @@
-"""How people write text, numbers and dates."""
+"""How people write missing values, numbers and dates."""
 
 import re
-import unicodedata
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -34,38 +33,9 @@ _DATE = re.compile(
 _MONTHS = "january february march april may june july august september october november december"
 
 
-class Decoder:
-    """Bytes to text. The first value beyond ASCII settles the encoding, however late it comes."""
-
-    def __init__(self, encoding: str | None) -> None:
-        self.encoding = encoding
-
-    def value(self, raw: bytes) -> str | None:
-        """None if `raw` is not in the file's encoding."""
-        if raw.isascii():
-            return raw.decode()
-        if self.encoding is None:
-            from charset_normalizer import from_bytes
-
-            fits = from_bytes(
-                raw, cp_isolation=["utf_8", "cp1252"], threshold=99, preemptive_behaviour=False
-            )
-            # Valid UTF-8 hardly ever arises by chance, whatever the library makes of its words.
-            self.encoding = max((fit.encoding for fit in fits), default="utf_8")
-        if self.encoding == "cp1252" and (
-            "\ufffd" not in raw.decode(errors="replace") or re.search(rb"[\x80-\xff]{4}", raw)
-        ):
-            return None  # UTF-8 further down the same file, or a script other than Latin
-        try:
-            return unicodedata.normalize("NFC", raw.decode(self.encoding))
-        except UnicodeDecodeError:
-            return None
-
-    def column(self, raw: pa.Array) -> pa.Array:
-        text = raw.view(pa.string())
-        if pc.all(pc.string_is_ascii(text)).as_py() is not False:
-            return text
-        return pa.array([cell and self.value(cell) for cell in raw.to_pylist()], pa.string())
+def looks_like_a_value(cell: str) -> bool:
+    """Whether it is meant as a number or a date."""
+    return bool(count_numbers(pa.array([cell])) or _DATE.fullmatch(cell.lower()))
 
 
 def count_numbers(text: pa.Array) -> int:

@@ -9,22 +9,26 @@ from windshift.streams.files.arff import Arff
 from windshift.streams.files.delimited import Delimited
 from windshift.streams.files.jsonl import JsonLines
 from windshift.streams.files.layout import MAX_ROW_LINES, Layout
-from windshift.streams.files.lines import PIECE_BYTES, Lines, count_lines
-from windshift.streams.files.progress import Progress, log
+from windshift.streams.files.lines import Lines, count_lines
+from windshift.streams.files.positions import size_and_time
+from windshift.streams.files.progress import Progress
 from windshift.streams.files.schema import Faults, without_rows
+from windshift.streams.files.unpacking import PIECE_BYTES
 from windshift.streams.source import MAX_LINE_BYTES, BadRow, Chunk
 
 MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet can leave a million
 MAX_BLANK_BYTES = 128 << 20
-DAY_SECONDS = 86_400
+# For how long after a file was written to its last line, if it has no end, may yet be finished.
+SOUND_LINE_SECONDS, MALFORMED_LINE_SECONDS = 600, 86_400
 
 
 class TextFile:
     def __init__(self, source: Lines, progress: Progress) -> None:
         self.source, self.progress = source, progress
-        self.schema, self.ledger = progress.schema, progress.ledger
+        self.schema, self.files = progress.schema, progress.files
         self.name, self.options = progress.name, progress.options
-        self.last_row = self.ledger.entry  # the entry as it stood after the latest row
+        self.last_row = self.files.entry  # the entry as it stood after the latest row
+        self.last_block = b""
 
     def chunks(self, format: str) -> Iterator[Chunk]:
         try:
@@ -32,7 +36,6 @@ class TextFile:
                 layout = self._layout(format)
         except EOFError:
             return
-        started = time.time()
         self._skip_what_was_read(layout)
         size = max(PIECE_BYTES, min(4096 * len(self.schema.names), MAX_LINE_BYTES))
         while block := self.source.peek(size):
@@ -40,9 +43,18 @@ class TextFile:
             if line_count > (most := self.progress.chunk_rows()):
                 size = int(0.9 * len(block) * most / line_count)
                 continue
-            if not line_count and self._written_since(started):
-                break
-            cells = layout.quick(block, line_count)
+            is_last = len(block) == len(self.source.buffer)
+            if is_last and (totals := layout.totals_start(block, self.last_block)) is not None:
+                block = block[:totals]
+                line_count = count_lines(block)
+            if not block:
+                line = self.files.entry["lines"] + 1
+                self.progress.warn(f"has totals on line {line}, which is passed over.")
+                if not self.source.live:
+                    break  # unread, as rows may take its place when the file grows
+                self._pass(totals_row := bytes(self.source.buffer), count_lines(totals_row))
+                continue
+            cells = layout.quick(block, line_count) if line_count else None
             rows, faults = self.schema.convert(cells) if cells else (None, {})
             if rows is None or faults or layout.check(rows):
                 before = self.source.offset
@@ -50,9 +62,9 @@ class TextFile:
                 if self.source.offset == before:
                     break
             else:
-                self._pass(block, line_count, has_rows=True)
+                self._pass(block, line_count, len(rows), has_rows=True)
                 yield self.progress.chunk(rows, [], self._share())
-            entry, last_row = self.ledger.entry, self.last_row
+            entry, last_row = self.files.entry, self.last_row
             require(
                 entry["lines"] - last_row["lines"] <= MAX_BLANK_LINES
                 and entry["bytes"] - last_row["bytes"] <= MAX_BLANK_BYTES,
@@ -60,13 +72,20 @@ class TextFile:
             )
         with self.progress.naming_the_file():
             layout.finish()
-        self.ledger.note(whole=not self.source.buffer)
+        self.files.note(whole=not self.source.buffer)
 
-    def _written_since(self, moment: float) -> bool:
-        """Whether the last line may yet be finished, for a later run to read."""
-        if not (self.progress.resumable and self.ledger.entry["path"]):
+    def _may_grow(self, seconds: float) -> bool:
+        if not (self.progress.resumable and self.files.entry["path"]) or self.source.is_packed:
             return False
-        return moment < os.fstat(self.source.file.fileno()).st_mtime <= time.time()
+        return abs(time.time() - os.fstat(self.source.file.fileno()).st_mtime) < seconds
+
+    def _leaves_last_row(self, layout: Layout, is_malformed: bool) -> bool:
+        """Whether a row with no line end is left for a later run."""
+        if self.progress.path in self.progress.revisited:  # its writer has moved on
+            return is_malformed
+        if is_malformed:
+            return self._may_grow(MALFORMED_LINE_SECONDS)
+        return not layout.rows_end_themselves and self._may_grow(SOUND_LINE_SECONDS)
 
     def _layout(self, format: str) -> Layout:
         if format == "arff":
@@ -77,22 +96,22 @@ class TextFile:
         return Delimited(self.source, self.schema, delimiter)
 
     def _skip_what_was_read(self, layout: Layout) -> None:
-        entry = self.ledger.entry
+        entry = self.files.entry
         if not entry["bytes"]:
-            self._pass(layout.preamble, count_lines(layout.preamble), has_rows=False)
+            self._pass(layout.preamble, count_lines(layout.preamble))
             return
         self.source.seek(entry["bytes"])
         if entry["last_byte"] == "\n" or not (block := self.source.peek(1)):
             return
         rest = block.splitlines(keepends=True)[0]
         if entry["last_byte"] == "\r":
-            self._pass(rest if rest == b"\n" else b"", 0, has_rows=False)
+            self._pass(rest if rest == b"\n" else b"", 0)
         else:
-            self._pass(rest, count_lines(rest), has_rows=False)
+            self._pass(rest, count_lines(rest))
             if rest.strip():
-                log.warning(
-                    "%s, line %d was read before its end was written, and is not read again.",
-                    *(self.name, entry["lines"] + 1),
+                self.progress.warn(
+                    f"had line {entry['lines'] + 1} read before its end was written; "
+                    "it is not read again."
                 )
 
     def _line_by_line(self, layout: Layout, block: bytes) -> Iterator[Chunk]:
@@ -113,15 +132,15 @@ class TextFile:
             rows, wrong = self.schema.convert(parsed.cells)
             wrong = layout.check(rows) | wrong
             faults |= {parsed.spans[row]: why for row, why in wrong.items()}
-        stop, first_line = parsed.unfinished or len(lines), self.ledger.entry["lines"] + 1
-        bad = []
-        for span in sorted(faults, key=lambda span: span.start):
-            text = b"".join(lines[span.start : span.stop])
-            if not text.endswith((b"\n", b"\r")) and self._written_since(time.time() - DAY_SECONDS):
-                log.warning("%s ends in an unfinished row, which is left for later.", self.name)
-                stop = span.start
-                break
-            shown = text.rstrip(b"\r\n").decode(self.schema.decoder.encoding or "utf-8", "replace")
+        stop, first_line = parsed.unfinished or len(lines), self.files.entry["lines"] + 1
+        last = next(
+            (span for span in (*faults, *parsed.spans[-1:]) if span.stop == len(lines)), None
+        )
+        is_open = last and stop == len(lines) and not block.endswith((b"\n", b"\r"))
+        left = last if is_open and self._leaves_last_row(layout, last in faults) else None
+        stop, bad = left.start if left else stop, []
+        for span in sorted(faults.keys() - {left}, key=lambda span: span.start):
+            shown = self.schema.decoded(b"".join(lines[span.start : span.stop]).rstrip(b"\r\n"))
             bad.append(BadRow(self.name, first_line + span.start, faults[span], shown))
             if not self.options.set_aside:
                 stop = span.start
@@ -130,24 +149,26 @@ class TextFile:
         rows = without_rows(rows, unwanted) if unwanted else rows
         passed = b"".join(lines[:stop])
         has_rows = bool(len(rows) or (bad and self.options.set_aside))
-        self._pass(passed, count_lines(passed), has_rows)
+        self._pass(passed, count_lines(passed), len(rows), has_rows)
         yield from self.progress.outcome(rows, bad, self._share(), "line")
+        if left and not stop:
+            line = self.files.entry["lines"] + 1
+            self.progress.warn(f"has no end to line {line}, which is left for a later run.")
+            status = os.fstat(self.source.file.fileno())
+            self.files.note(unfinished=None if left in faults else size_and_time(status))
+            yield self.progress.chunk(self.schema.no_rows(), [], self._share())
 
-    def _pass(self, passed: bytes, line_count: int, has_rows: bool) -> None:
+    def _pass(self, passed: bytes, line_count: int, rows: int = 0, has_rows: bool = False) -> None:
         if passed:
             self.source.drop(len(passed))
-            self.ledger.advance(passed, line_count, has_rows)
-            self.source.line = self.ledger.entry["lines"] + 1
-            self.ledger.note(
-                last_byte=chr(passed[-1]),
-                encoding=self.schema.decoder.encoding,
-                decimal=self.schema.decimal,
-            )
+            self.files.advance(passed, line_count, rows, has_rows)
+            self.source.line = self.files.entry["lines"] + 1
+            self.files.note(last_byte=chr(passed[-1]), decimal=self.schema.decimal)
         if has_rows:
-            self.last_row = self.ledger.entry
+            self.last_row, self.last_block = self.files.entry, passed
 
     def _share(self) -> float:
         if self.source.live:
             return 0
         taken = self.source.offset / max(self.source.offset + len(self.source.buffer), 1)
-        return taken * self.source.file.tell() / (self.progress.sizes[self.progress.index] or 1)
+        return taken * self.source.file.tell() / (self.progress.sizes[self.progress.path] or 1)

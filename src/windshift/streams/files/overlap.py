@@ -1,0 +1,126 @@
+"""Finds the rows that an export shares with those read before it."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from windshift.core.arrays import Floats, Ints
+from windshift.streams.source import DOUBTFUL, Columns
+from windshift.streams.times import seconds
+from windshift.streams.tokens import id_tokens
+
+REMEMBERED_ROWS = 250_000
+_BLOCK_ROWS = 4096  # smaller blocks are joined, so that there are few
+_PROOF_ROWS = 20  # different rows that must match in a run, where there are no ids
+_LABELLED = np.uint64(1)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class _Block(NamedTuple):
+    first: float
+    last: float
+    hashes: np.ndarray
+    text: str  # the hashes as they are saved
+
+
+class RecentRows:
+    """A hash of each of the latest rows, and the span of time of those before them."""
+
+    def __init__(self, columns: Columns, saved: Mapping[str, Any]) -> None:
+        self._identity, self._time, self._label = columns.identity, columns.time, columns.label
+        self._blocks = [
+            _Block(first, last, np.frombuffer(b64decode(text), "<u8"), text)
+            for first, last, text in saved.get("blocks", [])
+        ]
+        self._forgotten: list[float] = saved.get("forgotten", [])
+
+    def saved(self) -> dict[str, Any]:
+        blocks = [[block.first, block.last, block.text] for block in self._blocks]
+        return {"blocks": blocks, "forgotten": self._forgotten}
+
+    @property
+    def latest(self) -> float:
+        return max((block.last for block in self._blocks), default=-np.inf)
+
+    def hashes(self, rows: pa.RecordBatch, times: Floats) -> np.ndarray:
+        """The same in any format and column order. With no ids, every cell counts.
+
+        The lowest bit says whether the row has a label.
+        """
+        total = _mixed(times.view(np.uint64))
+        for name, column in zip(rows.schema.names, rows.columns, strict=True):
+            counts = name != self._time and (name in self._identity or not self._identity)
+            if counts and column.null_count < len(column) and not pa.types.is_nested(column.type):
+                total += _mixed(_bits(column) * np.uint64(2 * crc32(name.encode()) + 1))
+        total &= ~_LABELLED
+        if self._label in rows.schema.names:
+            total |= _is_label(rows[self._label])
+        return total
+
+    def add(self, hashes: np.ndarray, times: Floats) -> None:
+        if not len(times):
+            return
+        first, last, blocks = float(times.min()), float(times.max()), self._blocks
+        if blocks and len(blocks[-1].hashes) < _BLOCK_ROWS:
+            small = blocks.pop()
+            first, last = min(first, small.first), max(last, small.last)
+            hashes = np.concatenate([small.hashes, hashes])
+        blocks.append(_Block(first, last, hashes, b64encode(hashes.astype("<u8").data).decode()))
+        while True:
+            oldest = min(range(len(blocks)), key=lambda index: blocks[index].last)
+            if sum(len(b.hashes) for b in blocks) - len(blocks[oldest].hashes) < REMEMBERED_ROWS:
+                return
+            span = [*self._forgotten, *blocks.pop(oldest)[:2]]
+            self._forgotten = [min(span), max(span)]
+
+    def repeats(self, hashes: np.ndarray, times: Floats) -> tuple[np.ndarray, np.ndarray]:
+        """Which of one file's rows were read from another, and which have gained a label since."""
+        first, last, none = times.min(), times.max(), np.zeros(len(hashes), bool)
+        near = [b.hashes for b in self._blocks if b.last >= first and b.first <= last]
+        known, rows = np.concatenate([np.empty(0, np.uint64), *near]), hashes | _LABELLED
+        known = known[pc.is_in(known | _LABELLED, pa.array(rows)).to_numpy(zero_copy_only=False)]
+        if not len(known):
+            return none, none
+        start, stop = self._forgotten or (np.inf, np.inf)
+        forgotten = (times >= start) & (times <= stop)
+        if self._identity:
+            found = np.isin(rows, known | _LABELLED)
+            return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)
+        # Rows may be alike, so each one that was read accounts for only one here.
+        found = np.isin(hashes + _occurrences(hashes), known + _occurrences(known))
+        within = (times > times[found].min()) & (times < times[found].max())
+        is_proof = len(np.unique(known)) >= _PROOF_ROWS and not (within & ~found & ~forgotten).any()
+        return found | forgotten if is_proof else none, none
+
+
+def _is_label(column: pa.Array) -> np.ndarray:
+    is_sure = pc.invert(pc.starts_with(column.dictionary, DOUBTFUL)).take(column.indices)
+    return is_sure.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _bits(column: pa.Array) -> np.ndarray:
+    """0 for a missing value, so that an empty column counts as none."""
+    if pa.types.is_dictionary(column.type):
+        indices = column.indices.fill_null(-1).to_numpy()
+        return np.append(_bits(column.dictionary), np.uint64(0)).take(indices)
+    if column.type == pa.string():
+        return id_tokens(column).view(np.uint64)
+    return np.nan_to_num(seconds(column)).view(np.uint64)
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    bits = (bits ^ (bits >> np.uint64(32))) * _ODD
+    return bits ^ (bits >> np.uint64(29))
+
+
+def _occurrences(hashes: np.ndarray) -> Ints:
+    """How many equal ones come before each."""
+    order = np.argsort(hashes, kind="stable")
+    ranked, counts = hashes[order], np.empty_like(hashes)
+    counts[order] = np.arange(len(hashes)) - np.searchsorted(ranked, ranked)
+    return counts

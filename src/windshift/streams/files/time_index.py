@@ -1,0 +1,96 @@
+"""A first pass over the files' time column, which shows how early a row is still to come."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from windshift.core.arrays import Floats
+from windshift.errors import InputError
+from windshift.streams.files.formats import file_chunks
+from windshift.streams.files.progress import Progress
+from windshift.streams.times import column_seconds, column_style
+
+UNTIMED = -1e300  # the time of the rows of a file that has none
+
+
+@dataclass
+class TimeIndex:
+    """Of one file's unread rows, block by block."""
+
+    path: str
+    continues: bool = False  # an earlier reading
+    is_reversed: bool = False
+    has_faults: bool = False
+    lines: list[int] = field(default_factory=list)  # read by the end of each block
+    ordered: list[bool] = field(default_factory=list)
+    earliest: list[float] = field(default_factory=list)  # in each block and those after it
+
+    @property
+    def first(self) -> float:
+        return self.earliest[0] if self.earliest else UNTIMED
+
+    def earliest_after(self, lines: int, last: float) -> float:
+        """No row is earlier than this once `lines` are read, of which the last had this time."""
+        block = bisect_right(self.lines, lines)
+        if block == len(self.lines):
+            return math.inf
+        if self.is_reversed:  # rows of one time change places too
+            return -math.inf
+        if not self.ordered[block]:
+            return self.earliest[block]
+        return min([last, *self.earliest[block + 1 : block + 2]])
+
+
+class TimeColumn:
+    """Reads it as seconds, in the style of the stream's first time."""
+
+    def __init__(self, name: str | None, style: str) -> None:
+        self.name, self.style = name, style
+
+    def seconds(self, rows: pa.RecordBatch) -> Floats:
+        if self.name not in rows.schema.names:
+            return np.full(len(rows), np.nan)
+        self.style = self.style or column_style(rows[self.name])
+        return column_seconds(rows[self.name], self.style)
+
+
+def indexed(
+    paths: Sequence[str], progress: Progress, position: dict[str, Any] | None, time: TimeColumn
+) -> list[TimeIndex]:
+    """In the order of reading: the files that were begun, then the others by their first time."""
+    columns = progress.schema.columns
+    others = [name for name in columns.needed if name != columns.time]
+    columns = replace(columns, only=True, ignore=tuple(others))
+    options = replace(progress.options, set_aside=True)
+    preview = Progress(columns, options, position, progress.sizes, preview=True)
+    preview.revisited, preview.finds_overlaps = progress.revisited, True
+    indexes = [_index(path, preview, time) for path in paths]
+    if preview.schema.date_order != progress.schema.date_order:  # a late date may have shown it
+        progress.schema.date_order = preview.schema.date_order
+        indexes = [_index(i.path, preview, time) if i.has_faults else i for i in indexes]
+    return sorted(indexes, key=lambda index: -math.inf if index.continues else index.first)
+
+
+def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
+    index, last, rises = TimeIndex(path), np.empty(0), False
+    with suppress(InputError):  # the reading proper reports it, after the rows before it
+        for chunk in file_chunks(path, preview):
+            index.continues = preview.files.origin is not None
+            index.has_faults |= bool(chunk.bad)
+            times = np.concatenate([last, time.seconds(chunk.rows)])
+            if len(times := times[np.isfinite(times)]):
+                steps, last = np.diff(times), times[-1:]
+                rises |= bool((steps > 0).any())
+                index.lines.append(preview.files.entry["lines"])
+                index.ordered.append(not (steps < 0).any())
+                index.earliest.append(float(times.min()))
+    index.earliest = list(accumulate(reversed(index.earliest), min))[::-1]
+    index.is_reversed = not rises and not all(index.ordered)
+    return index

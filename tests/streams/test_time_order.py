@@ -1,0 +1,128 @@
+import gzip
+import json
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from reading import piped, read, rows_of, write
+
+from windshift.errors import InputError
+from windshift.streams.files import overlap, progress
+from windshift.streams.source import Columns
+
+WITH_IDS = Columns(exact=("id",), time="t", identity=("id",))
+NO_IDS = Columns(exact=("id",), time="t")
+ROWS = list(range(600))
+
+
+@pytest.fixture(params=["csv", "jsonl", "parquet"])
+def save(request, tmp_path, monkeypatch):
+    """Writes rows with these numbers, of which each `per_tick` share a time."""
+    monkeypatch.setattr(progress, "CHUNK_ROWS", 50)
+
+    def save(numbers, name="log", per_tick=1):
+        rows = [{"id": n, "t": n // per_tick, "x": n % 7} for n in numbers]
+        if request.param == "parquet":
+            pq.write_table(pa.Table.from_pylist(rows), tmp_path / name)
+            return str(tmp_path / name)
+        lines = map(json.dumps, rows)
+        if request.param == "csv":
+            lines = ["id,t,x", *(",".join(map(str, row.values())) for row in rows)]
+        return write(tmp_path, "".join(f"{line}\n" for line in lines), name)
+
+    return save
+
+
+def ids(chunks):
+    return [int(row["id"]) for row in rows_of(chunks)]
+
+
+def jittered(numbers, reach):
+    rng = random.Random(0)
+    return sorted(numbers, key=lambda n: n + rng.uniform(0, reach))
+
+
+LAYOUTS = {
+    "sorted": [ROWS],
+    "reversed": [ROWS[::-1]],
+    "shuffled": [jittered(ROWS, 1e6)],
+    "jittered": [jittered(ROWS, 30)],
+    "days out of order": [ROWS[400:], ROWS[:150], ROWS[150:400]],
+    "partitions": [ROWS[2::3], ROWS[::3], ROWS[1::3]],
+    "overlapping": [ROWS[200:], ROWS[:350], ROWS[250:300]],
+    "overlapping and reversed": [ROWS[:99:-1], ROWS[300::-1]],
+}
+
+
+@pytest.mark.parametrize("columns", [WITH_IDS, NO_IDS])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_layout_gives_the_sorted_rows_from_every_position(save, layout, columns):
+    paths = [save(numbers, f"part{i}") for i, numbers in enumerate(LAYOUTS[layout])]
+    chunks = list(read(paths, columns, {}))
+    assert ids(chunks) == ROWS
+    for i, chunk in enumerate(chunks):
+        resumed = list(read(paths, columns, chunk.position))
+        assert ids(resumed) == ids(chunks[i + 1 :])
+        if resumed:
+            assert ids(read(paths, columns, resumed[0].position)) == ids(resumed[1:])
+
+
+def test_rows_of_one_time_keep_their_order_and_are_reversed_with_their_file(save):
+    assert ids(read(save(ROWS[::-1], per_tick=70), WITH_IDS)) == ROWS
+    paths = [save(ROWS[100:], "late", 70), save(ROWS[:100], "early", 70)]
+    assert ids(read(paths, NO_IDS)) == ROWS
+
+
+def test_only_disorder_needs_memory(save):
+    assert ids(read(save(jittered(ROWS, 10)), WITH_IDS, max_memory=16_000)) == ROWS
+    with pytest.raises(InputError, match=r"out of time order.*--max-memory"):
+        list(read(save(ROWS[::-1]), WITH_IDS, max_memory=16_000))
+
+
+def after(first, second, columns=WITH_IDS):
+    """What a second run reads. `second` makes its file."""
+    position = list(read(first, columns, {}))[-1].position
+    return ids(read(second(), columns, position))
+
+
+@pytest.mark.parametrize("columns", [WITH_IDS, NO_IDS])
+@pytest.mark.parametrize("name", ["log", "next"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_tomorrows_export_overlaps_todays(save, caplog, columns, name, step):
+    today = save(ROWS[:400][::step], per_tick=3)
+    assert after(today, lambda: save(ROWS[100:][::step], name, 3), columns) == ROWS[400:]
+    assert "passed over 300 rows" in caplog.text
+
+
+def test_an_overlap_longer_than_the_memory_of_rows(save, monkeypatch):
+    monkeypatch.setattr(overlap, "REMEMBERED_ROWS", 100)
+    monkeypatch.setattr(overlap, "_BLOCK_ROWS", 10)
+    assert after(save(ROWS[:500]), lambda: save(ROWS[50:], "next")) == ROWS[500:]
+
+
+def test_early_rows_that_are_new_are_kept(save, caplog):
+    assert after(save(ROWS[::2]), lambda: save(ROWS[1::2], "other")) == ROWS[1::2]
+    assert "299 rows timed before" in caplog.text
+    assert after(save([*ROWS[:50], *ROWS[51:99]]), lambda: save(ROWS[20:100], "next")) == [50, 99]
+
+
+def test_rows_that_are_alike_by_chance_are_no_overlap(tmp_path):
+    rng = random.Random(0)
+    texts = ["".join(f"{t},{int(rng.random() < 0.1)}\n" for t in range(200)) for _ in "ab"]
+    paths = [write(tmp_path, f"t,id\n{text}", f"{i}.csv") for i, text in enumerate(texts)]
+    assert len(rows_of(read(paths, NO_IDS))) == 400
+
+
+def test_a_row_with_no_time_stays_behind_the_one_before(tmp_path):
+    assert ids(read(write(tmp_path, "id,t\n3,9\n4,\n1,5\n2,\n5,10\n"), WITH_IDS)) == [1, 2, 3, 4, 5]
+
+
+def test_a_late_date_shows_the_order_of_day_and_month(tmp_path):
+    late = write(tmp_path, "id,t\n2,02/03/2024\n", "a.csv")
+    later = write(tmp_path, gzip.compress(b"id,t\n3,02/13/2024\n1,01/04/2024\n"), "b.gz")
+    assert ids(read([late, later], WITH_IDS)) == [1, 2, 3]
+
+
+def test_a_pipe_is_taken_as_it_comes():
+    assert ids(piped(b"id,t\n2,2\n1,1\n", 100, WITH_IDS)) == [2, 1]
