@@ -89,8 +89,6 @@ def test_a_state_that_does_not_fit_is_refused_and_kept():
     assert "seed was 0 and is now 1" in carry_on("log.csv", "--seed", 1, status=2).stderr
     with checkpoint.locked(Path("state")):
         assert "another process" in carry_on("log.csv", status=2).stderr
-    csv.write_csv(log_table().append_column("extra", log_table()["n"]), "wider.csv")
-    assert "extra" in carry_on("wider.csv", status=2).stderr
     carry_on("log.csv")
     assert_as_if_uninterrupted()
     Path("state").write_bytes(damaged := Path("state").read_bytes()[:-1])

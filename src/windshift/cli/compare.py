@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,7 +68,7 @@ def compare(
 ) -> None:
     """Rank methods on your own rows."""
     from windshift.evaluation import comparison
-    from windshift.job.watch import Names
+    from windshift.job.roles import Names
     from windshift.monitor.methods import METHOD_NAMES
     from windshift.streams.source import ReadOptions
 
@@ -79,7 +80,8 @@ def compare(
     reading = ReadOptions(
         format, encoding, delimiter, decimal, header, names, date_order, missing, bool(bad_rows)
     )
-    columns = Names(label, ignore=ignore or [], categorical=categorical or []).columns()
+    columns = Names(label, ignore=ignore or [], categorical=categorical or []).of_rows()
+    columns = replace(columns, classes=())  # with no model to predict NA, it is no class
     table, done = _read_whole(sources, columns, reading, bad_rows), []
     with progress_bar() as show:
 
@@ -147,6 +149,7 @@ def _read_whole(sources: list[str], columns: Any, reading: Any, bad_rows: str | 
         with closing(output):
             output.write(pa.Table.from_pylist(bad))
         say(f"Rows set aside in {bad_rows}: {len(bad):,}.")
+        require(len(bad) <= sum(map(len, tables)), "most of the rows are malformed")
     return pa.concat_tables(tables, promote_options="permissive")
 
 

@@ -29,4 +29,4 @@ def demo(
         parquet.write_table(made.log, log)
         parquet.write_table(made.labels, labels)
         roles = {name: name for name in ("label", "prediction", "score", "id", "time")}
-        watch([log], labels=labels, report=report, **roles)  # type: ignore[arg-type]
+        watch([log], labels=[labels], report=report, **roles)  # type: ignore[arg-type]

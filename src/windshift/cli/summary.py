@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 from windshift.cli.terminal import say
 from windshift.events import Event
@@ -26,7 +28,21 @@ class Narrator:
         self.events += len(events)
         self.show_progress(job.done, f"{counted(job.rows, 'row')}, {counted(self.events, 'event')}")
 
-    def summarise(self, job: Job, overview: Overview) -> None:
+    def conclude(self, job: Job, report: Path | None) -> None:
+        if not job.monitor.totals().rows:
+            say("No row was read.")
+            return
+        overview = job.skipped.qualified(job.monitor.overview())
+        if note := job.missing_labels.note:
+            overview = replace(overview, notes=[*overview.notes, note])
+        self._summarise(job, overview)
+        if report:
+            from windshift.report import render
+
+            report.write_text(render(overview), encoding="utf-8")
+            say(f"The report is in {report}.")
+
+    def _summarise(self, job: Job, overview: Overview) -> None:
         if self.events > _LISTED and not job.source.live:
             where = "all are in" if job.events else "for all of them, use"
             say(f"... and {self.events - _LISTED:,} more: {where} --events")
@@ -51,7 +67,7 @@ class Narrator:
                 if count or name in ("expired", "duplicate", "unknown")
             ),
             "set aside": job.rows_set_aside and counted(job.rows_set_aside, "bad row"),
-            "worst keys": overview.keyed and _with_events(worst),
+            "worst keys": overview.keyed and _in_trouble(worst),
             "this run": f"{counted(job.rows, 'row')} and {counted(self.events, 'event')} "
             f"in {time.monotonic() - self.started:.1f} s",
         }
@@ -68,12 +84,12 @@ class Narrator:
 def _line(event: Event) -> str:
     kind = "better" if event.direction == "better" else event.kind
     key = "" if event.key is None else f"[{event.key}] "
-    return f"row {event.row:>9,}  {kind:<7}  {key}{event.summary}"
+    return f"row {event.row:>9,}  {kind:<7}  {event.status or '':<8}  {key}{event.summary}"
 
 
-def _with_events(keys: list[KeyOverview]) -> str:
+def _in_trouble(keys: list[KeyOverview]) -> str:
     return ", ".join(
-        f"{each.key} ({counted(each.concept_events + each.input_events, 'event')})"
+        f"{each.key} ({each.status.status}, {counted(events, 'event')})"
         for each in keys
-        if each.concept_events + each.input_events
+        if (events := each.concept_events + each.input_events) or each.status.status == "degraded"
     )

@@ -14,7 +14,7 @@ from windshift.errors import InputError
 
 # Messages name settings as Python does.
 _SETTINGS = re.compile(
-    r"(?<![\w'/-])(false_alarm_every|label_budget|keep_labels|max_pending|assume_label|assume_after)\b"
+    r"(?<![\w'/-])(false_alarm_every|label_budget|keep_labels|max_pending|max_memory|assume_label|assume_after)\b"
 )
 
 

@@ -48,11 +48,18 @@ def watch(
     threshold: Annotated[float, Option(help="The score from which it is predicted.")] = 0.5,
     id: Annotated[str | None, _column("Identifies a row.")] = None,
     time: Annotated[str | None, _column("When a row, or a late label, arrived.")] = None,
-    key: Annotated[str | None, _column("Keep one independent monitor for each value.")] = None,
+    key: Annotated[
+        list[str] | None, _column("Keep one independent monitor for each value. Repeatable.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Rows from when the model was good. Repeatable."),
+    ] = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     labels: Annotated[
-        str | None, Option(metavar="FILE", help="Late labels, joined by --id, replayed by --time.")
+        list[str] | None,
+        Option(metavar="FILE", help="Late labels, joined by --id, replayed by --time. Repeatable."),
     ] = None,
     assume_label: Annotated[
         str | None, Option(metavar="LABEL", help="The label of a row with none by --assume-after.")
@@ -105,14 +112,16 @@ def watch(
     from windshift.cli.ends import Ends
     from windshift.cli.summary import Narrator
     from windshift.job.outputs import CsvFile
-    from windshift.job.watch import Job, Names
+    from windshift.job.roles import Names
+    from windshift.job.sources import Files
+    from windshift.job.watch import Job
     from windshift.monitor.monitor import Monitor
     from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING
     from windshift.streams.source import ReadOptions
 
-    check_paths(
-        [*sources, labels, names, kafka_config], [events, predictions, report, bad_rows, state]
-    )
+    inputs = [*sources, *(labels or []), *(reference or [])]
+    check_paths([*inputs, names, kafka_config], [events, predictions, report, bad_rows, state])
+    require(inputs.count("-") < 2, "standard input can be only one of the sources")
     require(
         false_alarm_every is None or method == "auto",
         f"--false-alarm-every applies only to the method auto, and {method} would ignore it",
@@ -142,7 +151,7 @@ def watch(
     )
     require(label or not monitor.needs_labels, f"the method {method} needs --label")
     shared: dict[str, Any] = {"encoding": encoding, "date_order": date_order, "missing": missing}
-    shared["set_aside"] = bad_rows is not None
+    shared |= {"set_aside": bad_rows is not None}
     reading = ReadOptions(
         format=format,
         delimiter=delimiter,
@@ -151,12 +160,22 @@ def watch(
         names=names,
         **shared,
     )
-    ends = Ends([*sources, labels, events], kafka_config, catch_up)
+    ends = Ends([*sources, *(labels or []), events], kafka_config, catch_up)
     job = Job(
         monitor,
-        Names(label, prediction, score, id, time, key, ignore or [], categorical or []),
+        Names(
+            label,
+            prediction,
+            score,
+            id,
+            time,
+            [*dict.fromkeys(key or [])],
+            ignore or [],
+            categorical or [],
+        ),
         source=ends.source(sources, reading),
-        labels=ends.source([labels], ReadOptions(**shared)) if labels else None,
+        labels=ends.source(labels, ReadOptions(**shared)) if labels else None,
+        reference=Files(reference, reading) if reference else None,
         events=ends.events(events) if events else None,
         predictions=ends.predictions(predictions, in_parts=bool(state)) if predictions else None,
         bad_rows=CsvFile(bad_rows) if bad_rows else None,
@@ -171,27 +190,23 @@ def watch(
         narrator = Narrator(stack.enter_context(progress_bar()))
         job.observers.append(narrator)
         job.run()
-    if job.monitor.totals().rows:
-        overview = job.monitor.overview()
-        narrator.summarise(job, overview)
-        if report:
-            from windshift.report import render
-
-            report.write_text(render(overview), encoding="utf-8")
-            say(f"The report is in {report}.")
-    else:
-        say(f"No row was read{f'; {job.rows_set_aside:,} were set aside' * bool(bad_rows)}.")
+    narrator.conclude(job, report)
     if signals:
         say("Stopped early. The same command goes on from here." if state else "Stopped early.")
         raise typer.Exit(128 + signals[0])
+    require(not job.skipped.failure, job.skipped.failure or "")
+    job.reported()
     if fail_on_drift and job.drifted:
         raise typer.Exit(3)
 
 
 def _parameters(pairs: list[str]) -> dict[str, str]:
+    parameters: dict[str, str] = {}
     for pair in pairs:
-        require("=" in pair, f"--param takes NAME=VALUE, not {pair!r}")
-    return {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in pairs)}
+        name, equals, value = map(str.strip, pair.partition("="))
+        require(equals, f"--param takes NAME=VALUE, not {pair!r}")
+        require(parameters.setdefault(name, value) == value, f"--param gives {name} two values")
+    return parameters
 
 
 @contextmanager

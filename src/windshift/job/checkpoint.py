@@ -43,6 +43,27 @@ def resumed(path: Path, fresh: Monitor, columns: Mapping[str, Any]) -> Monitor:
     return saved
 
 
+class Unreported:
+    """A file beside the state that says a drift was saved, but is not yet in any exit status.
+
+    Removing it takes an instant, where saving the state again would give a kill time to land.
+    """
+
+    def __init__(self, state: Path | None) -> None:
+        self._path = Path(f"{state.resolve()}.unreported") if state else None
+
+    def is_set(self) -> bool:
+        return bool(self._path and self._path.exists())
+
+    def set(self) -> None:
+        if self._path:
+            self._path.touch()
+
+    def clear(self) -> None:
+        if self._path:
+            self._path.unlink(missing_ok=True)
+
+
 class Checkpoints:
     def __init__(self, path: Path | None, monitor: Monitor, outputs: list[Output]) -> None:
         self.path, self.monitor, self.outputs = path, monitor, outputs

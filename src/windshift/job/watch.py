@@ -1,58 +1,33 @@
 """Drives a monitor over a source."""
 
-import dataclasses
+import logging
 import math
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from windshift.errors import InputError, require
 from windshift.events import Event
-from windshift.job.checkpoint import Checkpoints, locked, resumed
-from windshift.job.late import LabelFeed, joinable
+from windshift.job.checkpoint import Checkpoints, Unreported, locked, resumed
+from windshift.job.late import LabelFeed
+from windshift.job.missing_labels import MissingLabels
 from windshift.job.outputs import Output
-from windshift.job.sources import Position, ReadAhead, Source
+from windshift.job.roles import Names
+from windshift.job.skipped import SkippedRows
+from windshift.job.sources import Files, Position, ReadAhead, Source
 from windshift.monitor.monitor import Monitor
 from windshift.monitor.results import Result
-from windshift.streams.source import Chunk, Columns
+from windshift.streams.source import Chunk
 from windshift.streams.tokens import as_text
 
 _POLL = 0.05  # seconds between looks at the labels, the clock and `stop` while a source is quiet
-
-
-@dataclass(frozen=True)
-class Names:
-    """What each column of the source is for."""
-
-    label: str | None = None
-    prediction: str | None = None
-    score: str | None = None
-    id: str | None = None
-    time: str | None = None
-    key: str | None = None
-    ignore: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        roles = [self.label, self.prediction, self.score, self.id, self.time, self.key]
-        named = [*filter(None, roles), *set(self.ignore), *set(self.categorical)]
-        for name in named:
-            require(named.count(name) == 1, f"column {name!r} is given two different roles")
-
-    def columns(self, label_optional: bool = False) -> Columns:
-        text = [self.label, self.prediction, *self.categorical]
-        return Columns(
-            text=tuple(filter(None, text)),
-            exact=tuple(filter(None, [self.id, self.key])),
-            numeric=tuple(filter(None, [self.score])),
-            time=self.time,
-            ignore=tuple(self.ignore),
-            optional=(self.label,) if self.label and label_optional else (),
-        )
+log = logging.getLogger("windshift")
 
 
 @dataclass
@@ -61,6 +36,7 @@ class Job:
     names: Names
     source: Source
     labels: Source | None = None
+    reference: Files | None = None
     events: Output | None = None
     predictions: Output | None = None
     bad_rows: Output | None = None
@@ -71,7 +47,7 @@ class Job:
     rows: int = 0  # read in this run
     rows_set_aside: int = 0
     done: float | None = None  # the share of the source read
-    drifted: bool = False
+    drifted: bool = False  # in this run, or in an earlier one that did not live to report it
 
     def __post_init__(self) -> None:
         if self.labels:
@@ -88,6 +64,7 @@ class Job:
             self._start()
             stack.callback(self._close)
             try:
+                self._take_reference()
                 self._pump()
             except InputError:
                 if self._checkpoints.is_open:
@@ -95,15 +72,22 @@ class Job:
                 raise
             self._save(last=True)
 
+    def reported(self) -> None:
+        """Call this last, once nothing can keep `drifted` from reaching whoever ran the job."""
+        self._unreported.clear()
+
     def _start(self) -> None:
-        columns = dataclasses.asdict(self.names)
-        columns["labels"] = self.labels is not None
-        columns |= {name: sorted(set(columns[name])) for name in ("ignore", "categorical")}
+        columns = self.names.saved() | {"labels": self.labels is not None}
         resuming = self.state is not None and self.state.exists()
+        self._unreported = Unreported(self.state)
         if self.state and resuming:
             self.monitor = resumed(self.state, self.monitor, columns)
-        self.monitor.bookmark["columns"] = columns
-        self.drifted = self.monitor.bookmark.get("drifted", False)
+        else:
+            self._unreported.clear()
+        bookmark = self.monitor.bookmark
+        bookmark["columns"] = columns
+        self.drifted = bookmark.get("drifted", False) or self._unreported.is_set()
+        self.missing_labels, self.skipped = MissingLabels(bookmark), SkippedRows(bookmark)
         outputs = [each for each in (self.events, self.predictions, self.bad_rows) if each]
         self._checkpoints = Checkpoints(self.state, self.monitor, outputs)
         if resuming:
@@ -112,18 +96,38 @@ class Job:
                 self.events.write(unsent)
             self._save()  # so that a crash from here on winds these outputs back
 
+    def _take_reference(self) -> None:
+        if not self.reference:
+            return
+        bookmark, names, paths = self.monitor.bookmark, self.names, list(self.reference.paths)
+        if "reference" in bookmark:
+            if bookmark.get("reference") != paths:
+                log.warning("The state keeps its first reference: %s is not read.", paths[0])
+            return
+        require(
+            not self.monitor.totals().rows,
+            f"the state {self.state} was begun with no reference: start a new one to give it one",
+        )
+        for chunk in self.reference.read(names.of_reference(), None):
+            for name in (names.label, names.prediction):
+                self.missing_labels.learn(chunk.rows, name)
+            if chunk.rows.num_rows:
+                rows = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
+                self.monitor.set_reference(**names.arguments(rows))
+            self._set_aside(chunk, "reference rows")
+        bookmark["reference"] = paths
+
     def _pump(self) -> None:
         bookmark, names = self.monitor.bookmark, self.names
-        columns = names.columns(label_optional=self.labels is not None)
+        columns = names.of_rows(label_optional=self.labels is not None)
         start: Position | None = {} if self.state else None
         chunks = ReadAhead(self.source.read(columns, bookmark.get("rows", start)))
-        self._feed = None
-        if self.labels and names.id and names.label:
-            position = bookmark.get("labels", start)
-            self._feed = LabelFeed(self.labels, names.id, names.label, names.time, position)
+        self._feed = self.labels and LabelFeed(self.labels, names, bookmark.get("labels", start))
         self._unsaved = False
         while not (chunks.ended or self.stop.is_set()):
             chunk = chunks.take(timeout=_POLL)
+            if chunk:
+                self.missing_labels.learn(chunk.rows, names.prediction)
             self._take_labels(self._feed.latest_time(chunk) if self._feed else 0)
             if chunk:
                 self._take_rows(chunk)
@@ -141,36 +145,53 @@ class Job:
 
     def _take_labels(self, until: float) -> None:
         for chunk in self._feed.due(until) if self._feed else []:
-            rows, names, events = chunk.rows, self.names, []
-            if rows.num_rows:
-                times = rows[self._feed.time] if self._feed and self._feed.time else None
-                events = self.monitor.labels(joinable(rows[names.id]), rows[names.label], times)
+            events = self._label(chunk.rows, self._feed.time if self._feed else None)
             self._finish(chunk, "labels", events)
 
+    def _label(self, labels: pa.RecordBatch, time: str | None) -> list[Event]:
+        if not labels.num_rows:
+            return []
+        names = self.names
+        table = self.missing_labels.resolved(labels, names.label, None)
+        times = table[time] if time else None
+        ids = pc.replace_substring_regex(table[names.id], r"^(\d+)\.0$", r"\1")
+        return self.monitor.labels(ids, table[names.label], times)
+
     def _take_rows(self, chunk: Chunk) -> None:
-        table, names, events = pa.table(chunk.rows), self.names, []
-        if table.num_rows:
-            result = self.monitor.run(
-                table.drop_columns(names.id) if names.id else table,
-                names.label if names.label in table.column_names else None,
-                prediction=names.prediction,
-                score=names.score,
-                id=joinable(table[names.id]) if self.labels else None,  # else no row need wait
-                time=names.time,
-                key=names.key,
-            )
-            events = result.events
+        names, events = self.names, []
+        if chunk.rows.num_rows:
+            table = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
+            arguments = names.arguments(table)
+            result = self.monitor.run(**arguments, id=self._awaiting_labels(table))
+            events += result.events
             self._open()
             if self.predictions:
-                self.predictions.write(_predictions(result, table, names))
-        self.rows, self.done = self.rows + table.num_rows, chunk.done
+                ids = table[names.id] if names.id else None
+                self.predictions.write(_predictions(result, ids, arguments["key"]))
+        for labels in chunk.labelled_since:
+            events += self._label(labels, None)
+        self.rows, self.done = self.rows + chunk.rows.num_rows, chunk.done
         self._finish(chunk, "rows", events)
 
-    def _finish(self, chunk: Chunk, source: str, events: list[Event]) -> None:
+    def _awaiting_labels(self, rows: pa.Table) -> pa.ChunkedArray | None:
+        """The ids of the rows whose labels may yet come. Each takes memory, so no others."""
+        names, source = self.names, self.source
+        if self.labels:
+            return rows[names.id]
+        is_exports = isinstance(source, Files) and (self.state or len(source.paths) > 1)
+        if is_exports and names.id and names.time and names.label and rows[names.label].null_count:
+            return pc.if_else(rows[names.label].is_null(), rows[names.id], None)
+        return None
+
+    def _set_aside(self, chunk: Chunk, source: str) -> None:
         if chunk.bad and self.bad_rows:
             self._open()
             self.bad_rows.write(pa.Table.from_pylist([vars(row) for row in chunk.bad]))
         self.rows_set_aside += len(chunk.bad)
+        self.skipped.count(source, chunk.rows.num_rows, len(chunk.bad))
+
+    def _finish(self, chunk: Chunk, source: str, events: list[Event]) -> None:
+        self._set_aside(chunk, source)
         self.monitor.bookmark[source] = chunk.position
         self._unsaved = True
         self._publish(events)
@@ -201,7 +222,10 @@ class Job:
     def _save(self, last: bool = False) -> None:
         self._open()
         bookmark = self.monitor.bookmark
-        bookmark["drifted"] = self.drifted and (self.stop.is_set() or not last)  # not yet reported
+        is_handed_over = last and not self.stop.is_set()
+        if self.drifted and is_handed_over:
+            self._unreported.set()
+        bookmark["drifted"] = self.drifted and not is_handed_over
         self._checkpoints.save(last)
         self._unsaved = False
         for name, source in (("rows", self.source), ("labels", self.labels)):
@@ -213,7 +237,7 @@ class Job:
             output.close()
 
 
-def _predictions(result: Result, rows: pa.Table, names: Names) -> pa.Table:
+def _predictions(result: Result, ids: Any, keys: Any) -> pa.Table:
     classes = pa.array([as_text(value) for value in result.classes], pa.string())
     predicted = pa.array(result.predicted, mask=result.predicted < 0)
     columns = {
@@ -222,6 +246,6 @@ def _predictions(result: Result, rows: pa.Table, names: Names) -> pa.Table:
         "probability": pa.array(result.probabilities, from_pandas=True),
         "label_used": result.label_used,
     }
-    for role, name in (("id", names.id), ("key", names.key)):
-        columns[role] = (rows[name] if name else pa.nulls(rows.num_rows)).cast(pa.string())
+    for role, values in (("id", ids), ("key", keys)):
+        columns[role] = (pa.nulls(len(predicted)) if values is None else values).cast(pa.string())
     return pa.table(columns)
