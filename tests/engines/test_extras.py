@@ -7,7 +7,8 @@ import windshift as ws
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
-    for name in ("windshift.spark", "windshift.engines.spark", "windshift.engines.kafka"):
+    engines = [f"windshift.engines.{name}" for name in ("spark", "spark_columns", "kafka")]
+    for name in ("windshift.spark", *engines):
         monkeypatch.delitem(sys.modules, name, raising=False)
         package, _, module = name.rpartition(".")
         if package in sys.modules:

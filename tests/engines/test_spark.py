@@ -86,8 +86,40 @@ def test_a_restarted_stream_gives_them_too_and_reports_late_rows(session, tmp_pa
     assert by_id(each for each in events if each["kind"] != "late") == expected
 
 
-def test_mistakes_are_named(session):
+@pytest.mark.parametrize("roles", [{"prediction": "said"}, {}, {"positive": 0}])
+def test_spark_ml_output_with_nan_labels_gives_the_events_of_its_scores(session, roles):
+    from pyspark.ml.functions import array_to_vector
+
+    chance = np.where(SAID, 0.5, 0) + np.random.default_rng(1).uniform(0.1, 0.4, len(Y))
+    y = np.where((SEQ > 1000) & (SEQ % 2 == 0), np.nan, Y)
+    table = pa.table({"seq": SEQ, "shop": ["a"] * len(Y), "y": y, "said": SAID * 1.0, "p": chance})
+    roles = {"key": "shop", "score": "p", **roles}
+    table = table if "prediction" in roles else table.drop_columns("said")
+    rows = session.createDataFrame(table)
+    rows = rows.withColumn("p", array_to_vector(sql.functions.array(1 - rows.p, rows.p)))
+    events = ws.spark.watch(rows, label="y", order="seq", **roles).collect()
+
+    if "positive" in roles:
+        table = table.drop_columns("p").append_column("p", [1 - chance])
+    monitor = ws.Monitor(ignore="seq", positive=roles.pop("positive", None))
+    expected = by_id(event.to_dict() for event in monitor.run(table, "y", **roles).events)
+    assert by_id(event.asDict() for event in events) == expected != {}
+
+
+def test_a_longer_probability_vector_gives_the_highest(session):
+    from windshift.engines.spark_columns import score
+
+    rows = session.createDataFrame([([0.2, 0.1, 0.7],), (None,)], "p array<double>")
+    assert [row[0] for row in rows.select(score(rows, "p", True, None)).collect()] == [0.7, None]
+    with pytest.raises(Exception, match="give prediction too"):
+        rows.select(score(rows, "p", False, None)).collect()
+
+
+def test_mistakes_are_named(session, monkeypatch):
     rows = session.createDataFrame(TABLE)
+    with monkeypatch.context() as patch, pytest.raises(ws.InputError, match=r"4\.1 or later"):
+        patch.setattr("pyspark.__version__", "3.5.1")
+        ws.spark.watch(rows, label="y", order="seq", **ROLES)
     with pytest.raises(ws.InputError, match="no column 'nope'"):
         ws.spark.watch(rows, label="nope", order="seq", **ROLES)
     with pytest.raises(ws.InputError, match="no method 'nope'"):

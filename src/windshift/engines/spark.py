@@ -5,14 +5,17 @@ from typing import Any
 
 import pyarrow as pa
 
+from windshift.engines import spark_columns
 from windshift.engines.spark_worker import EVENTS, Worker
 from windshift.errors import require
 from windshift.extras import needed
 from windshift.monitor.monitor import Monitor
 
-functions = needed("pyspark.sql.functions", "spark")
+pyspark = needed("pyspark", "spark")
 types = needed("pyspark.sql.types", "spark")
 arrow_types = needed("pyspark.sql.pandas.types", "spark")
+
+_OLDEST = (4, 1)  # the first whose `applyInArrow` takes an iterator
 
 
 def watch(
@@ -34,6 +37,11 @@ def watch(
 
     `order` sorts a key's rows and is not a feature. Other keywords are those of `Monitor`.
     """
+    # A platform brings its own PySpark, whatever the extra asks for.
+    require(
+        tuple(map(int, pyspark.__version__.split(".")[:2])) >= _OLDEST,
+        f"windshift needs PySpark {_OLDEST[0]}.{_OLDEST[1]} or later, not {pyspark.__version__}",
+    )
     given = {"y": label, "prediction": prediction, "score": score, "time": time, "key": key}
     roles = {role: name for role, name in given.items() if name}
     ignore, categorical = (
@@ -61,12 +69,18 @@ def watch(
         name for name in classes if not isinstance(df.schema[name].dataType, types.IntegralType)
     ]
     texts += [key, *categorical]
-    columns = [_column(df, name, text=name in texts, exact=name == time) for name in names]
+    columns = [
+        spark_columns.score(df, name, bool(prediction), checked.settings.positive)
+        if name == score
+        else spark_columns.plain(df, name, text=name in texts, exact=name == time)
+        for name in names
+    ]
+    columns.append(spark_columns.plain(df, order, text=False, exact=True))
     # Plain names, since Spark's grouped functions trip over dots and backticks in them.
-    plain = [f"c{index}" for index in range(len(names) + 1)]
-    groups = df.select(*columns, _column(df, order, text=False, exact=True)).toDF(*plain)
+    plain = [f"c{index}" for index in range(len(columns))]
+    groups = df.select(*columns).toDF(*plain)
     groups = groups.groupBy(plain[names.index(key)])
-    time_type = _time_type(df.schema[time].dataType) if time else None
+    time_type = spark_columns.time_type(df.schema[time].dataType) if time else None
     worker = Worker(names, roles, time_type, settings, max_key_bytes)
     schema = arrow_types.from_arrow_schema(EVENTS)
 
@@ -93,28 +107,3 @@ def watch(
             more_of_key, schema, "monitor binary", "append", "NoTimeout"
         )
     return groups.applyInArrow(whole_key, schema)
-
-
-def _column(df: Any, name: str, text: bool, exact: bool) -> Any:
-    """In a type that Arrow and pandas both pass on unchanged, whatever the session's time zone."""
-    column, kind = functions.col("`" + name.replace("`", "``") + "`"), df.schema[name].dataType
-    require(
-        isinstance(kind, types.AtomicType | types.NullType), f"column {name!r} is nested: ignore it"
-    )
-    if text:
-        column = column.cast("string")
-        return functions.when(column != "", column)
-    if isinstance(kind, types.TimestampType):
-        microseconds = functions.unix_micros(column)
-    elif _time_type(kind):
-        epoch = functions.lit("1970-01-01").cast("timestamp_ntz")
-        microseconds = functions.timestamp_diff("MICROSECOND", epoch, column.cast("timestamp_ntz"))
-    else:
-        return column.cast("double") if isinstance(kind, types.DecimalType) else column
-    return microseconds if exact else microseconds / 1e6
-
-
-def _time_type(kind: Any) -> pa.DataType | None:
-    if isinstance(kind, types.TimestampType):
-        return pa.timestamp("us", "UTC")
-    return pa.timestamp("us") if isinstance(kind, types.TimestampNTZType | types.DateType) else None

@@ -28,6 +28,9 @@ EVENTS = pa.schema(
         "direction": pa.string(),
         "features": pa.list_(pa.string()),
         "disagreement_rose": pa.bool_(),
+        "status": pa.string(),
+        "incident": pa.string(),
+        "onset_time": pa.string(),
     }
 )
 _KEYS_A_MONITOR = 100  # of a batch job: they share its set-up, and it keeps their state
@@ -92,7 +95,8 @@ class Worker:
 
 
 def _record(event: Event) -> dict[str, Any]:
-    return event.to_dict() | {"time": None if event.time is None else str(event.time)}
+    record = event.to_dict()
+    return record | {n: str(record[n]) for n in ("time", "onset_time") if record[n] is not None}
 
 
 def _late_rows(key: Any, monitor: Monitor, late: int) -> dict[str, Any]:
