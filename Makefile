@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check install
+OLDEST := $(VENV)/oldest
 OPTIONAL := moa or kafka or spark or browser
 
-.PHONY: demo test test-optional lint bench
+.PHONY: demo test test-optional test-minimum lint bench
 
 demo: $(VENV)/.product
 	$(BIN)/windshift demo
@@ -16,6 +17,11 @@ test: $(VENV)/.test
 test-optional: $(VENV)/.peers
 	$(PIP) --editable ".[kafka,spark]"
 	$(BIN)/pytest -n auto --dist loadfile -m "$(OPTIONAL)"
+
+# At the oldest versions that pyproject.toml allows. Needs Java.
+test-minimum: $(OLDEST)/.test
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/cache \
+		$(OLDEST)/bin/pytest -n auto --dist loadfile -m "not (moa or browser)"
 
 lint: $(VENV)/.test
 	$(PIP) --group lint
@@ -35,6 +41,14 @@ $(VENV)/.product: pyproject.toml
 
 $(VENV)/.test: $(VENV)/.product
 	$(PIP) --group test
+	touch $@
+
+$(OLDEST)/.test: $(VENV)/.product
+	$(PIP) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --python $(OLDEST) pyproject.toml --all-extras --no-deps \
+		--resolution lowest-direct > $(OLDEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/versions.txt --editable . --group test
 	touch $@
 
 # Only MOA's jar is wanted from capymoa.
