@@ -46,7 +46,7 @@ def test_too_many_keys_are_refused_before_any_is_made():
 
 
 def test_a_key_is_the_same_when_it_is_written_as_a_float():
-    keys = ["7", "7.0", "7.00", "7", "", None, "7.0"]
+    keys = ["7", "7.0", "7.05", "7", "", None, "7.0"]
     result = ws.Monitor().run(None, prediction=[0] * len(keys), key=keys)
     assert list(result.rows) == [0, 1, 0, 2, 0, 1, 3]
-    assert [each.key for each in result.overview().keys] == ["7", "7.00", None]
+    assert [each.key for each in result.overview().keys] == ["7", "7.05", None]

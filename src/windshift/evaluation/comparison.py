@@ -23,7 +23,6 @@ from windshift.monitor.intake import Batch
 from windshift.monitor.methods import METHODS
 from windshift.monitor.monitor import Monitor
 from windshift.streams.classes import Classes
-from windshift.streams.tables import as_table
 
 DEFAULT_METHODS = ("auto", "ddm", "hddm-w", "adwin")
 NEVER_ADAPT, LAST_LABEL = "never adapt", "repeat the last label"
@@ -113,8 +112,9 @@ def compare(
     `shift` (a feature) plant a drift at `drifts`, by default in the middle.
     """
     batch, classes = Batch(X, list(ignore), y=y), Classes()
+    batch.require_columns(list(ignore))
     require("y" in batch.columns and batch.rows, "a comparison needs rows with labels")
-    features = batch.features if batch.matrix is None else as_table(X)
+    features = batch.arrow()
     labels = classes.encode(batch.columns["y"])
     require((labels >= 0).any(), "a comparison needs rows with labels")
     planted = swap is not None or shift is not None

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.errors import require
-from windshift.streams.classes import key_name
 from windshift.streams.source import Columns
 from windshift.streams.tables import distinct
+from windshift.streams.tokens import identifier
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,6 @@ def _given(*names: str | None) -> tuple[str, ...]:
 
 def _key_part(column: pa.Array) -> pa.Array:
     values, indices = distinct(column)
-    names = [key_name(value) or "" for value in values.to_pylist()]
+    names = [identifier(value) or "" for value in values.to_pylist()]
     escaped = [name.replace("\\", "\\\\").replace("/", "\\/") for name in names]
     return pa.array([*escaped, ""]).take(indices % (len(names) + 1))

@@ -1,7 +1,7 @@
 """A caller's rows and their other columns, checked and encoded into batches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,122 +11,110 @@ from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
 from windshift.errors import InputError, require
 from windshift.monitor.encoded_batch import new_batch
+from windshift.monitor.model_inputs import Rows
 from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
-from windshift.streams.classes import key_name
-from windshift.streams.tables import (
-    as_column,
-    as_matrix,
-    as_table,
-    column_names,
-    distinct,
-    library_of,
-)
-from windshift.streams.times import column_seconds, seconds_of, style_of
-from windshift.streams.tokens import id_token, id_tokens, is_missing
-
-_CHUNK_VALUES = 1 << 22  # feature values encoded at a time
+from windshift.streams.encoding import encoded
+from windshift.streams.features import Features
+from windshift.streams.missing import is_blank, is_missing
+from windshift.streams.tables import Table, as_column, default_names, distinct, library_of
+from windshift.streams.times import column_seconds, column_style, time_seconds
+from windshift.streams.tokens import id_token, id_tokens, identifier
+from windshift.streams.values import number_of
 
 
 class Batch:
     """`columns` maps y, prediction, score, id, time and key to values, or to a column of `X`."""
 
     def __init__(self, X: Any, ignore: list[str], **columns: Any) -> None:
-        named = [column for column in columns.values() if isinstance(column, str)]
-        self.unnamed = X is not None and library_of(X) == "numpy" and not (named or ignore)
-        # A matrix of numbers is read where it lies, which saves converting each column.
-        self.X, self.matrix = X, None if named or ignore else as_matrix(X)
-        self.whole = as_table(X) if X is not None and self.matrix is None else pa.table({})
-        for name in named + ignore:
-            known = self.whole.column_names
-            require(name in known, f"there is no column {name!r}: there are {', '.join(known)}")
-        self.features = self.whole.drop_columns(list({*named, *ignore}))
-        self.names = self.features.column_names if self.matrix is None else column_names(X)
+        self.table, self._X, self._ignore = Table(X), X, ignore
+        self._named = [column for column in columns.values() if isinstance(column, str)]
+        self.require_columns(self._named)
         self.columns = {
-            role: as_column(self.whole[values] if isinstance(values, str) else values, role)
-            for role, values in columns.items()
-            if values is not None
+            role: as_column(self.table.column(each) if isinstance(each, str) else each, role)
+            for role, each in columns.items()
+            if each is not None
         }
         lengths = {role: len(values) for role, values in self.columns.items()}
-        if self.names or self.whole.num_columns:
-            lengths["X"] = len(self.whole if self.matrix is None else X)
+        lengths |= {"X": self.table.rows} if self.table.names else {}
         described = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
         require(len(set(lengths.values())) <= 1, f"the numbers of rows differ: {described}")
-        self.rows = max(lengths.values(), default=0)
+        self.rows = self.table.rows = max(lengths.values(), default=0)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the features."""
+        others = {*self._named, *self._ignore}
+        return [name for name in self.table.names if name not in others]
+
+    def first_values(self) -> dict[str, Any]:
+        """The features that a stream starts with, each with a value that shows its shape."""
+        table, names = self.table, self.names
+        if table.library == "records":  # as if they came singly
+            first = set(map(str, table.X[0]))
+            names = [name for name in names if name in first]
+        return {name: table.matrix is None and table.first_value(name)[1] for name in names}
 
     def roles(self) -> Roles:
-        style = ""
-        if "time" in self.columns:
-            first = self.columns["time"].drop_null()[:1].to_pylist()
-            style = style_of(first[0]) if first else BLANK_SO_FAR
-        return Roles(
-            "prediction" in self.columns, "score" in self.columns, style, "key" in self.columns
-        )
+        columns = self.columns
+        style = (column_style(columns["time"]) or BLANK_SO_FAR) if "time" in columns else ""
+        return Roles("prediction" in columns, "score" in columns, style, "key" in columns)
 
     def keys(self) -> tuple[list[Any], Ints | None]:
         """The distinct keys, and each row's index into them."""
         if "key" not in self.columns:
             return [None], None
         values, which = distinct(self.columns["key"])
-        keys = [*values.to_pylist(), None]
+        keys = [*values.tolist(), None]
         firsts: dict[str | None, int] = {}  # of the spellings of one key
-        same = [firsts.setdefault(key_name(key), index) for index, key in enumerate(keys)]
+        same = [firsts.setdefault(identifier(key), index) for index, key in enumerate(keys)]
         return keys, np.array(same, np.int32).take(which)
 
     def encoded(
         self, spec: StreamSpec, outputs: dict[str, np.ndarray]
     ) -> Iterator[tuple[slice, Box]]:
         """Checks everything before the first batch, so that bad input changes no stream."""
-        features, given = spec.features, self._encoded(spec) | outputs
-        width = len(features.names)
-        if self.unnamed and len(self.names) == width:
-            self.names = features.names
-        if (
-            self.matrix is not None
-            and self.names == features.names
-            and not features.is_text.any()
-            and not spec.user_model
-        ):
-            features.kinds[:] = ["number"] * width
-        else:
-            if self.matrix is not None:
-                self.whole = self.features = as_table(self.X)
-            if self.unnamed:
-                self.whole = self.features = self.features.rename_columns(self.names)
-            self.matrix = None
-            features.check(self.features)
-        size = max(1024, _CHUNK_VALUES // (width + 16))
-        for start in range(0, self.rows, size):
-            part = slice(start, min(start + size, self.rows))
-            count = part.stop - start
-            if self.matrix is None:
-                raw = features.encode(self.features.slice(start, count))
-            elif self.matrix.flags.f_contiguous:
-                raw = features.blank(count)
-                raw[:, :count] = self.matrix[part].T
-            else:
-                raw = np.ascontiguousarray(self.matrix[part], np.float64).T
-            strides = np.array(raw.strides[::-1]) // raw.itemsize
-            sliced = {name: values[part] for name, values in given.items()}
-            scratch = _scratch(count, "id" in given, spec)
-            batch = new_batch(
-                count, features.is_text, raw=raw.ravel("K"), strides=strides, **sliced, **scratch
-            )
-            yield part, Box(batch)
+        features, table = spec.features, self.table
+        if table.unnamed and not self._named:
+            table.rename(features.names_for(len(table.names)))
+        parts = encoded(features, table, self.names)
+        given = self._encoded(spec) | outputs
+        features.form.follow(table, self._X)
+        for rows, raw, text in parts:
+            columns = {name: values[rows] for name, values in given.items()}
+            columns |= {"text": text.data, "text_spans": text.spans} if text else {}
+            columns |= {"raw": raw.ravel("K"), "strides": np.array(raw.strides[::-1]) // 8}
+            yield rows, _boxed(rows.stop - rows.start, spec, columns)
+
+    def arrow(self) -> pa.Table:
+        """The features."""
+        return pa.table({name: as_column(self.table.column(name), name) for name in self.names})
+
+    def given(self, rows: slice) -> Rows:
+        """For a user's model."""
+        others = [name for name in self.table.names if name in (*self._named, *self._ignore)]
+        return Rows(self.table, rows, others)
+
+    def require_columns(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self.table.places:
+                known = ", ".join(self.table.names)
+                raise InputError(f"there is no column {name!r}: there are {known}")
 
     def _encoded(self, spec: StreamSpec) -> dict[str, np.ndarray]:
         columns, classes = self.columns, spec.classes
         given: dict[str, np.ndarray] = {}
         if "score" in columns:
-            scores = given["score"] = _scores(columns["score"])
-            given["logged"] = np.where(np.isnan(scores), -1, scores >= spec.settings.threshold)
+            given["score"] = _scores(columns["score"])
+            given["logged"] = _side(given["score"], spec.settings.threshold)
         if "time" in columns:
-            given["time"] = column_seconds(columns["time"])
+            given["time"] = column_seconds(columns["time"], spec.roles.time)
         if "id" in columns:
             given["id"] = id_tokens(columns["id"])
-        if "y" in columns:
-            given["label"] = classes.encode(columns["y"])
-        if "prediction" in columns:
-            given["logged"] = classes.encode(columns["prediction"])
+        with classes.unless_refused():
+            if "y" in columns:
+                given["label"] = classes.encode(columns["y"])
+            if "prediction" in columns:
+                given["logged"] = classes.encode(columns["prediction"], predicted=True)
         return given
 
 
@@ -134,68 +122,88 @@ class OneRow:
     """A batch of one row, filled afresh for each. Memory views are the quickest way to it."""
 
     def __init__(self, spec: StreamSpec, with_id: bool) -> None:
-        self.spec, roles, width = spec, spec.roles, len(spec.features.names)
-        given = {
-            "raw": np.zeros(width),
-            "label": np.zeros(1),
-            "time": np.zeros(int(bool(roles.time))),
-            "logged": np.zeros(int(roles.logged)),
-            "score": np.zeros(int(roles.score)),
-            "id": np.zeros(int(with_id)),
-        }
-        batch = new_batch(1, spec.features.is_text, **given | _scratch(1, with_id, spec))
-        self.box, self.features = Box(batch), spec.features
-        self.has_others = with_id or roles.logged or bool(roles.time)
+        self.spec, self.roles = spec, spec.roles
+        sizes = {"label": 1, "time": bool(spec.roles.time), "id": with_id}
+        sizes |= {"logged": spec.roles.logged, "score": spec.roles.score}
+        columns = {name: np.zeros(int(size)) for name, size in sizes.items()}
+        self.box = _boxed(1, spec, columns | {"raw": np.full(len(spec.features.names), np.nan)})
+        self.encode, batch = spec.features.encode_row, self.box.state
+        self.has_others = with_id or spec.roles.logged or bool(spec.roles.time)
+        self.has_text = False
         self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
         self.prediction, self.probability = batch.prediction.data, batch.probability.data
 
+    def put_text(self, texts: dict[int, bytes] | None) -> None:
+        """The row's free text, by feature."""
+        batch, data, self.has_text = self.box.state, b"".join((texts or {}).values()), bool(texts)
+        if len(data) > len(batch.text):
+            spans = np.zeros((1, len(batch.raw), 2), np.int64)
+            batch = batch._replace(text=np.zeros(2 * len(data), np.uint8), text_spans=spans)
+            self.box = Box(batch)
+        batch.text.data[: len(data)] = data
+        batch.text_spans.fill(0)
+        start = 0
+        for feature, text in (texts or {}).items():
+            batch.text_spans[0, feature] = start, (start := start + len(text))
+
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any) -> None:
-        batch, spec = self.box.state, self.spec
+        batch, spec, roles = self.box.state, self.spec, self.roles
         if len(batch.id):
             batch.id[0] = id_token(id)
-        if spec.roles.time:
-            batch.time[0] = seconds_of(time)
-        if spec.roles.score:
-            batch.score[0] = value = math.nan if is_missing(score) else float(score)
-            require(not (value < 0 or value > 1), f"the score {score} is not a probability")
-            batch.logged[0] = -1 if math.isnan(value) else value >= spec.settings.threshold
-        if spec.roles.prediction:
-            batch.logged[0] = spec.classes.number(prediction)
+        if roles.time:
+            batch.time[0] = time_seconds(time, spec.roles.time)
+        if roles.score:
+            batch.score[0] = score = score if type(score) is float else _score(score)
+            batch.logged[0] = _side(score, spec.settings.threshold)
+        if roles.prediction:
+            batch.logged[0] = spec.classes.predicted(prediction)
 
 
-def as_row(x: Any, names: list[str] | None) -> dict[str, Any]:
+def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
     """One row as a dict. A sequence follows the order of the features."""
     if type(x) is np.ndarray and x.ndim == 1:
         x = x.tolist()
     elif x is None:
         return {}
-    elif hasattr(x, "items"):
-        return {str(name): value for name, value in x.items()}
-    elif not hasattr(x, "__len__") or isinstance(x, str) or getattr(x, "ndim", 1) != 1:
+    elif library_of(x) == "scipy" and x.shape[:-1] in ((), (1,)):
+        x = x.toarray().ravel().tolist()
+    elif getattr(x, "ndim", 1) != 1 or not hasattr(x, "__len__") or isinstance(x, str):
         raise InputError("a row must be a dict or a flat sequence of values")
-    names = [f"x{j}" for j in range(len(x))] if names is None else names
-    if len(x) != len(names):
-        raise InputError(f"the row has {len(x)} values, but the first had {len(names)}")
-    return dict(zip(names, x, strict=False))
+    elif isinstance(x, Mapping) or hasattr(x, "items"):
+        return dict(x.items())
+    names = features.names_for(len(x)) if features else default_names(len(x))
+    return dict(zip(names, x, strict=True))
 
 
-def _scratch(rows: int, with_ids: bool, spec: StreamSpec) -> dict[str, np.ndarray]:
-    """Columns that the router fills in."""
-    scratch: dict[str, np.ndarray] = {}
-    if with_ids:
-        scratch |= {"early_label": np.empty(rows, np.int32), "early_time": np.empty(rows)}
+def _boxed(rows: int, spec: StreamSpec, columns: dict[str, np.ndarray]) -> Box:
+    """Adds the columns that the router fills in."""
+    if len(columns.get("id", ())):
+        columns |= {"early_label": np.empty(rows, np.int32), "early_time": np.empty(rows)}
     if spec.user_model:
-        scratch |= {"logged": np.empty(rows, np.int32), "score": np.empty(rows)}
-    return scratch
+        columns |= {"logged": np.empty(rows, np.int32), "score": np.empty(rows)}
+    return Box(new_batch(rows, spec.features.is_text, **columns))
+
+
+def _score(value: Any) -> float:
+    if (number := number_of(value)) is not None:
+        return number
+    if value is None or is_blank(value) or (value.__hash__ and is_missing(value)):
+        return math.nan
+    raise InputError(f"a score must be a number, not {value!r}")
 
 
 def _scores(column: pa.Array) -> Floats:
-    try:
-        scores = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"a score must be a number: {error}") from None
-    invalid = scores[(scores < 0) | (scores > 1)]
-    require(
-        not len(invalid), f"a score must be a probability, from 0 to 1, not {invalid[:1].sum():g}"
-    )
-    return scores
+    if pa.types.is_floating(column.type):
+        return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    require(not pa.types.is_nested(column.type), f"a score must be a number, not {column.type}")
+    values, indices = distinct(column)
+    return np.array([*map(_score, values.tolist()), math.nan])[indices]
+
+
+def _side(scores: Any, threshold: float) -> Any:
+    """The class that a score, or each of an array, predicts by itself; -1 for NaN."""
+    invalid = (scores < 0) | (scores > 1)
+    if invalid is not False and np.any(invalid):
+        first = np.extract(invalid, scores)[0]
+        raise InputError(f"a score must be a probability, from 0 to 1, not {first:g}")
+    return 1 * (scores >= threshold) - (scores != scores)

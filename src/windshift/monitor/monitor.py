@@ -27,13 +27,15 @@ from windshift.monitor.stream_spec import Roles, StreamSpec
 from windshift.monitor.summary import overview_of, statuses, totals
 from windshift.monitor.user_models import wrap_model
 from windshift.overview import Overview, Totals
-from windshift.streams.classes import Classes, plain
-from windshift.streams.features import Features
-from windshift.streams.tables import as_column, converted, library_of
+from windshift.streams.classes import Classes
+from windshift.streams.features import ColumnChange, Features, Outgrown
+from windshift.streams.tables import as_column
 from windshift.streams.times import column_seconds, duration, has_unit, seconds_of, style_of
 from windshift.streams.tokens import id_token, id_tokens
+from windshift.streams.values import plain
 
 OnEvent = Callable[[Event, Any, np.ndarray], object]
+FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
 _new_tuple = tuple.__new__  # twice as quick as calling a named tuple's class
 
 
@@ -52,6 +54,8 @@ class Monitor:
         on_event: Called as `on_event(event, X, y)` with the labelled rows since the onset.
         categorical: Columns whose numbers are categories.
         ignore: Columns that are not features.
+        embedding: Patterns such as "e_*", each for the columns of one embedding. A column of
+            vectors is one without being named.
         positive: The class that a score is the probability of, where no prediction is given.
         threshold: The score from which that class counts as predicted.
         assume_label: The label of a row that has had none for `assume_after`.
@@ -78,6 +82,7 @@ class Monitor:
         on_event: OnEvent | None = None,
         categorical: Iterable[str] = (),
         ignore: Iterable[str] = (),
+        embedding: Iterable[str] = (),
         positive: Any = None,
         threshold: float = 0.5,
         assume_label: Any = None,
@@ -97,6 +102,7 @@ class Monitor:
             seed=plain(seed),
             categorical=_names(categorical),
             ignore=_names(ignore),
+            embedding=_names(embedding),
             positive=None if positive is None else plain(positive),
             threshold=threshold,
             assume_label=None if assume_label is None else plain(assume_label),
@@ -113,7 +119,7 @@ class Monitor:
         self._user_model = wrap_model(learner, self._classes) if is_user_model else None
         self._waits_by_clock = assume_after is not None and has_unit(assume_after)
         self._id_index = IdIndex(max_pending)
-        self._on_event, self._library = on_event, "dict"
+        self._on_event = on_event
         self._router: Router | None = None
         self._reference: Reference | None = None
         self._reference_features: Features | None = None
@@ -148,11 +154,11 @@ class Monitor:
             not (self._user_model and reference.roles.logged),
             "the reference's predictions would be ignored: your model makes its own",
         )
-        spec, (keys, which) = self._spec_for(batch.names, reference.roles), batch.keys()
+        spec = self._spec_for(self._first_features(batch.first_values), reference.roles)
+        keys, which = batch.keys()
         for part, encoded in batch.encoded(spec, {}):
-            rows = batch.whole.slice(part.start, part.stop - part.start)
             mine = None if which is None else which[part]
-            reference.add(encoded.state, keys, mine, self._user_model, rows)
+            reference.add(encoded.state, keys, mine, self._user_model, batch.given(part))
         self._reference, self._reference_features, self._router = reference, spec.features, None
         self._rows = {}
 
@@ -169,9 +175,9 @@ class Monitor:
     ) -> Result:
         """Predict and then learn each row, carrying on from earlier calls.
 
-        `X` is NumPy, pandas, Polars or Arrow, or None for a log with no features. Each other
-        argument is a column of values, or the name of a column of `X`. None or NaN in `y` means
-        unlabelled.
+        `X` is NumPy, SciPy sparse, pandas, Polars or Arrow, or None for a log with no features.
+        Each other argument is a column of values, or the name of a column of `X`. None or NaN in
+        `y` means unlabelled.
         """
         columns = {"prediction": prediction, "score": score, "id": id, "time": time, "key": key}
         batch = Batch(X, self.settings.ignore, y=y, **columns)
@@ -184,12 +190,13 @@ class Monitor:
         }
         events = []
         if batch.rows:
-            router = self._router_for(batch.names, batch.roles())
+            if not (self._is_under_way or self._reference):
+                batch.require_columns(self.settings.ignore)
+            router = self._router_for(batch.first_values, batch.roles())
             keys, which = batch.keys()
             router.admit(keys[:-1])
-            self._library = library_of(X)
             for part, encoded in batch.encoded(router.spec, outputs):
-                rows = batch.whole.slice(part.start, part.stop - part.start)
+                rows = batch.given(part)
                 events += router.feed(encoded, keys, None if which is None else which[part], rows)
         return Result(
             events=events,
@@ -217,22 +224,30 @@ class Monitor:
         # Python is most of the cost here, so the usual call does as little as it can.
         alone = id is prediction is score is time is key is None
         form = alone or (id is None, prediction is None, score is None, time is None, key is None)
-        if type(x) is not dict or self._router is None:
-            self._library = "numpy" if type(x) is np.ndarray else library_of(x)
-            features = self._router.spec.features if self._router else self._reference_features
-            x = as_row(x, (features.names or None) if features else None)
+        row = x
+        if type(x) is not dict:
+            row = as_row(
+                x, self._router.spec.features if self._router else self._reference_features
+            )
         one = self._rows.get(form)
         if one is None:
             style = "" if time is None else style_of(time)
             roles = Roles(prediction is not None, score is not None, style, key is not None)
-            names = [name for name in x if name not in self.settings.ignore]
-            spec = self._router_for(names, roles, may_lack=True).spec
+            first = {str(name): value for name, value in row.items()}
+            spec = self._router_for(first.copy, roles, may_lack=True).spec
             one = self._rows[form] = OneRow(spec, with_id=id is not None)
-        one.features.encode_row(x, one.raw)
+        try:
+            texts = one.encode(row, one.raw)
+        except Outgrown:
+            return self.update(x, y, id, prediction=prediction, score=score, time=time, key=key)
+        if texts or one.has_text:
+            one.put_text(texts)
+        if row is not x and x is not None:
+            one.spec.features.form.follow_row(x)
         one.label[0] = self._classes.number(y)
         if one.has_others:
             one.put_others(id, prediction, score, time)
-        events = self._router.feed_one(one.box, key, x, id is not None)  # type: ignore[union-attr]
+        events = self._router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
         predicted = one.prediction[0]
         label = self._classes.values[predicted] if predicted >= 0 else None
         return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
@@ -347,18 +362,22 @@ class Monitor:
         saving.restore_labels(self._classes, self._id_index, saved)
         if router:
             roles = Roles(**router["roles"])
-            saving.restore_router(self._router_for(router["features"]["names"], roles), saved)
+            features = self._new_features().restore(router["features"])
+            saving.restore_router(self._new_router(features, roles), saved)
 
-    def _router_for(self, names: list[str], roles: Roles, may_lack: bool = False) -> Router:
-        """The first rows settle the columns, and later ones must agree."""
+    def _router_for(self, first: FirstValues, roles: Roles, may_lack: bool = False) -> Router:
+        """The first rows settle the roles, and later ones must agree."""
         if self._router and self._is_under_way:
             self._router.spec.roles = self._router.spec.roles.followed_by(roles, may_lack)
             return self._router
+        return self._new_router(self._first_features(first), roles)
+
+    def _new_router(self, features: Features, roles: Roles) -> Router:
         require(
             roles.time or not self._waits_by_clock,
             "assume_after is a span, but the rows have no time: give one, or a number of rows",
         )
-        spec = self._spec_for(names, roles)
+        spec = self._spec_for(features, roles)
         spec.check()
         router = Router(spec, self._id_index, self._notify if self._on_event else None)
         if self._reference:
@@ -370,10 +389,30 @@ class Monitor:
     def _is_under_way(self) -> bool:
         return bool(self._router and (self._router.streams or self._router.pooled))
 
-    def _spec_for(self, names: list[str], roles: Roles) -> StreamSpec:
-        settings, classes, features = self.settings, self._classes, self._reference_features
-        if not (features and features.names and names):
-            features = Features(names, settings.categorical, settings.ignore)
+    def _first_features(self, first: FirstValues) -> Features:
+        """Those of the reference, unless it or these rows have none."""
+        values, earlier = first(), self._reference_features
+        if earlier and earlier.names and values.keys() - earlier.ignore:
+            return earlier
+        return self._new_features().start(values)
+
+    def _new_features(self) -> Features:
+        settings = self.settings
+        features = Features(settings.categorical, settings.ignore, settings.embedding)
+        features.on_change = self._follow_columns
+        if self._on_event or (self._user_model and self._user_model.learns):
+            features.keep_values(self._held_values)
+        return features
+
+    def _follow_columns(self, change: ColumnChange) -> None:
+        self._rows = {}
+
+    def _held_values(self, feature: int) -> np.ndarray:
+        streams = self._router.streams if self._router else []
+        return np.concatenate([[], *(stream.held_values(feature) for stream in streams)])
+
+    def _spec_for(self, features: Features, roles: Roles) -> StreamSpec:
+        settings, classes = self.settings, self._classes
         if self._user_model:
             self._user_model.features = features
         if roles.score_alone and not classes.sided:
@@ -401,8 +440,7 @@ class Monitor:
 
     def _notify(self, raised: RaisedEvent) -> None:
         assert self._router and self._on_event
-        features = self._router.spec.features
-        rows = converted(features.table(raised.raw), self._library)
+        rows = self._router.spec.features.table(raised.raw)
         labels = np.array([self._classes.values[number] for number in raised.labels.tolist()])
         self._on_event(raised.event, rows, labels)
 

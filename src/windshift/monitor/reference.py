@@ -16,8 +16,9 @@ from windshift.method import POOLED_KEY
 from windshift.monitor.encoded_batch import EncodedBatch, new_batch
 from windshift.monitor.router import NEVER, Router, grouped
 from windshift.monitor.stream_spec import Roles, StreamSpec
-from windshift.monitor.user_models import Rows, UserModel
-from windshift.streams.classes import key_name, plain
+from windshift.monitor.user_models import Given, UserModel
+from windshift.streams.tokens import identifier
+from windshift.streams.values import plain
 
 REPLAYED_BYTES = 256 << 20  # of the latest rows, at 8 bytes a feature and 28 more a row
 KEPT_BYTES = 16 << 20  # after the replay: they are written again with every save
@@ -75,15 +76,15 @@ class Reference:
         keys: Sequence[Any],
         which: Ints | None,
         user_model: UserModel | None,
-        rows: Rows,
+        rows: Given,
     ) -> None:
         """Copy a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
         count = len(batch.order)
-        spellings = {key_name(key): key for key in self.keys}
+        spellings = {identifier(key): key for key in self.keys}
         for key in keys:
-            spellings.setdefault(name := key_name(key), None if name is None else plain(key))
+            spellings.setdefault(name := identifier(key), None if name is None else plain(key))
         places = {name: place for place, name in enumerate(spellings)}
-        numbers = np.array([places[key_name(key)] for key in keys], np.int32)
+        numbers = np.array([places[identifier(key)] for key in keys], np.int32)
 
         def column(values: np.ndarray, absent: Any) -> np.ndarray:
             return values.copy() if len(values) else np.full(count, absent, values.dtype)
@@ -156,13 +157,13 @@ class Reference:
                 self.parts.insert(0, oldest.latest(rows))
 
 
-def _predict_and_teach(user_model: UserModel, part: ReferenceRows, rows: Rows) -> None:
+def _predict_and_teach(user_model: UserModel, part: ReferenceRows, rows: Given) -> None:
     """Now, while the rows are at hand as the user gave them. Every key starts from the result."""
     step = user_model.training_size if user_model.learns else len(part.key)
     known = np.arange(len(user_model.classes.values))
     for start in range(0, len(part.key), step):
         at = np.arange(start, min(start + step, len(part.key)))
-        part.prediction[at], part.score[at] = user_model.predict(None, rows.slice(start, step))  # type: ignore[union-attr]
+        part.prediction[at], part.score[at] = user_model.predict(None, rows, at)
         at = at[part.label[at] >= 0]
         if user_model.learns and not user_model.learn(None, part.raw[at], part.label[at], known):
             user_model.forget(None)  # it cannot take a class that it was not started with

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box, BoxTemplate
@@ -19,9 +18,10 @@ from windshift.monitor.id_index import AT_ONCE, IdIndex
 from windshift.monitor.loop import DONE
 from windshift.monitor.stream import RaisedEvent, Stream
 from windshift.monitor.stream_spec import StreamSpec
-from windshift.monitor.user_models import Rows
+from windshift.monitor.user_models import Given
 from windshift.overview import KEPT_EVENTS
-from windshift.streams.classes import key_name, plain
+from windshift.streams.tokens import identifier
+from windshift.streams.values import plain
 
 MAX_KEYS = 100_000
 MAX_NEW_BYTES = 16 << 30  # of all keys' states as they start
@@ -46,7 +46,7 @@ class Router:
         return Box(new_batch(0, self.spec.features.is_text))
 
     def stream(self, key: Any) -> Stream:
-        text = key_name(key)
+        text = identifier(key)
         if text not in self.by_key:
             self.admit([key])
             self.add(self.new_stream(None if text is None else plain(key)))
@@ -73,7 +73,7 @@ class Router:
 
     def add(self, stream: Stream) -> None:
         self.streams.append(stream)
-        self.by_key[key_name(stream.key)] = stream
+        self.by_key[identifier(stream.key)] = stream
 
     def admit(self, keys: Sequence[Any]) -> None:
         """Refuse keys that there would be no memory for, before making any."""
@@ -81,14 +81,14 @@ class Router:
             return
         most = min(MAX_KEYS, MAX_NEW_BYTES // self._template.size)
         if len(self.streams) + len(keys) > most:
-            new = len(set(map(key_name, keys)) - self.by_key.keys())
+            new = len(set(map(identifier, keys)) - self.by_key.keys())
             require(
                 len(self.streams) + new <= most,
                 f"there are more than {most:,} keys, the limit for this method, learner and number "
                 "of features: is the key an id?",
             )
 
-    def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Rows) -> list[Event]:
+    def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Given) -> list[Event]:
         """Run a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
         batch, user_model = box.state, self.spec.user_model
         spans = self._grouped(batch.order, which, lambda index: self.stream(keys[index]))
@@ -100,7 +100,9 @@ class Router:
                 self._feed_in_turns(box, span, rows, raised)
             return self._published(raised, notified=True)
         if user_model:
-            batch.logged[:], batch.score[:] = user_model.predict(None, rows)
+            batch.logged[:], batch.score[:] = user_model.predict(
+                None, rows, np.arange(len(batch.order))
+            )
         for stream, start, stop in spans:
             stream.advance(box, 2 * start, stop, NEVER, raised)
         return self._published(raised) if raised else []
@@ -108,7 +110,7 @@ class Router:
     def feed_one(self, box: Box, key: Any, row: dict[str, Any], with_id: bool) -> list[Event]:
         """`feed` for a batch of one row, which has nothing to sort."""
         if self.spec.user_model:
-            return self.feed(box, [key], None, [row])
+            return self.feed(box, [key], None, row)
         stream = self.by_key.get(key) or self.stream(key)
         if with_id:
             place, batch = np.array([stream.number, stream.rows]), box.state
@@ -164,7 +166,7 @@ class Router:
             numbers[mine], rows[mine] = stream.number, np.arange(stop - start) + stream.rows
         self.id_index.enter_rows(batch.id, numbers, rows, batch.early_label, batch.early_time)
 
-    def _feed_in_turns(self, box: Box, span: Span, rows: Rows, raised: list[RaisedEvent]) -> None:
+    def _feed_in_turns(self, box: Box, span: Span, rows: Given, raised: list[RaisedEvent]) -> None:
         """Predict some rows ahead, and again whenever training or a callback changes the model."""
         (stream, start, stop), batch, user_model = span, box.state, self.spec.user_model
         assert user_model
@@ -175,7 +177,7 @@ class Router:
             if end > first:
                 ahead = batch.order[first:end]
                 batch.logged[ahead], batch.score[ahead] = user_model.predict(
-                    stream.key, _taken(rows, ahead)
+                    stream.key, rows, ahead
                 )
             paused = stream.advance(box, half, end, NEVER, raised, pause=True)
             half = 2 * end if paused < 0 else paused
@@ -200,12 +202,3 @@ def grouped(order: Ints, which: Ints) -> list[tuple[int, int, int]]:
     used = np.flatnonzero(counts)
     stops = np.cumsum(counts[used]).tolist()
     return list(zip(used.tolist(), [0, *stops], stops, strict=False))
-
-
-def _taken(rows: Rows, positions: Ints) -> Rows:
-    if not isinstance(rows, pa.Table):
-        return rows
-    first, last = positions[0], positions[-1]
-    return (
-        rows.slice(first, len(positions)) if last - first < len(positions) else rows.take(positions)
-    )

@@ -20,7 +20,7 @@ from windshift.streams.classes import Classes
 
 def contents(classes: Classes, id_index: IdIndex, router: Router | None) -> Contents:
     header: dict[str, Any] = {
-        "classes": {name: getattr(classes, name) for name in Classes.SAVED},
+        "classes": classes.saved(),
         "fleet": None,
     }
     arrays = _prefixed("ledger", flattened(id_index.box.state))
@@ -38,7 +38,7 @@ def contents(classes: Classes, id_index: IdIndex, router: Router | None) -> Cont
     features = router.spec.features
     header["fleet"] = {
         "roles": dataclasses.asdict(router.spec.roles),
-        "features": {name: getattr(features, name) for name in ("names", "kinds", "spellings")},
+        "features": features.saved(),
         "history": router.spec.history,
         "keys": [stream.key for stream in router.streams],
         "memories": [stream.memory for stream in router.streams],
@@ -55,8 +55,7 @@ def contents(classes: Classes, id_index: IdIndex, router: Router | None) -> Cont
 
 def restore_labels(classes: Classes, id_index: IdIndex, saved: Contents) -> None:
     header, arrays = saved
-    for name in Classes.SAVED:
-        setattr(classes, name, header["classes"][name])
+    classes.restore(header["classes"])
     table = new_table(len(arrays["ledger/entries"]))
     restore(table, _unprefixed("ledger", arrays))
     keys = len(header["fleet"]["keys"]) if header["fleet"] else 0
@@ -68,8 +67,6 @@ def restore_labels(classes: Classes, id_index: IdIndex, saved: Contents) -> None
 def restore_router(router: Router, saved: Contents) -> None:
     header, arrays = saved[0]["fleet"], saved[1]
     spec, features = router.spec, router.spec.features
-    features.kinds, features.spellings = (header["features"][n] for n in ("kinds", "spellings"))
-    features.is_text[:] = [kind == "text" for kind in features.kinds]
     wanted, spec.history = spec.history, header["history"]
     for event in header["events"]:
         router.events.append(Event(**{**event, "shifts": [Shift(**s) for s in event["shifts"]]}))

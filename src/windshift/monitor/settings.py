@@ -34,6 +34,7 @@ class Settings:
     seed: int
     categorical: list[str]
     ignore: list[str]
+    embedding: list[str]
     positive: Any
     threshold: float
     assume_label: Any

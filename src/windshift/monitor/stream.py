@@ -173,7 +173,12 @@ class Stream:
         return written(self.bookkeeping.times.of(row, self.rows), self.spec.roles.time)
 
     def value_name(self, feature: int, token: float) -> str | None:
-        return as_text(self.spec.features.value(feature, token))
+        return self.spec.features.value_name(feature, token)
+
+    def held_values(self, feature: int) -> Floats:
+        """A feature's raw values in the rows that may yet be learned or shown to a callback."""
+        history, pending = self.bookkeeping.history, self.bookkeeping.pending
+        return np.concatenate([history.x[:, feature], pending.raw[:, feature]])
 
     def feature_name(self, feature: int) -> str:
         return self.spec.features.names[feature]
@@ -183,7 +188,7 @@ class Stream:
         if rank >= OWN_CATEGORIES:
             return f"rarer values, group {rank - OWN_CATEGORIES + 1}"
         token = self.bookkeeping.codebook.tokens[slot]
-        return self.spec.features.value(self.layout.owner[slot], token) or "a rare value"
+        return self.value_name(self.layout.owner[slot], token) or "a rare value"
 
     def class_name(self, code: int) -> str:
         return as_text(self.spec.classes.values[self.bookkeeping.codebook.classes[code]]) or ""

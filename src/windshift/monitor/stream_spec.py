@@ -13,7 +13,7 @@ from windshift.core.random import generator
 from windshift.core.window import new_window
 from windshift.errors import require
 from windshift.learners.base import Learner, no_model
-from windshift.method import Method, StreamKind, new_now
+from windshift.method import Embedding, Method, StreamKind, new_now
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
@@ -104,7 +104,8 @@ class StreamSpec:
 
     @property
     def kind(self) -> StreamKind:
-        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time))
+        embeddings = tuple(map(Embedding._make, self.features.embeddings))
+        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time), embeddings)
 
     @property
     def challenges(self) -> bool:

@@ -1,21 +1,24 @@
-"""A user's own Python classifier, from scikit-learn or river."""
+"""A user's own Python classifier, from scikit-learn or river. Their object is never changed."""
 
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
 from windshift.core.arrays import Floats, Ints
 from windshift.errors import InputError, require
+from windshift.monitor.model_inputs import Inputs, Rows, rows_of
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
-from windshift.streams.tables import as_column, converted
+from windshift.streams.missing import is_missing, is_vector
+from windshift.streams.tables import as_column
 
-Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
+Given: TypeAlias = Rows | Mapping[Any, Any]  # a batch, or the one row of `update`
 
 
 class UserModel(ABC):
@@ -33,12 +36,12 @@ class UserModel(ABC):
         if not self.learns:
             return self.model
         if key not in self.models:
-            self.models[key] = self.model if key is None else copy.deepcopy(self.model)
+            self.models[key] = copy.deepcopy(self.model)
         return self.models[key]
 
     @abstractmethod
-    def predict(self, key: Any, rows: Rows) -> tuple[Ints, Floats]:
-        """Class numbers, and their probabilities where the model gives any."""
+    def predict(self, key: Any, rows: Given, positions: Ints) -> tuple[Ints, Floats]:
+        """Class numbers for some of the rows, and their probabilities where the model gives any."""
 
     @abstractmethod
     def learn(self, key: Any, raw: Floats, labels: Ints, known: Ints) -> bool:
@@ -51,58 +54,73 @@ class UserModel(ABC):
 class RiverModel(UserModel):
     training_size = lookahead = 1
 
-    def predict(self, key: Any, rows: Rows) -> tuple[Ints, Floats]:
-        model, (row,) = self.of(key), rows.to_pylist() if isinstance(rows, pa.Table) else rows
-        x = {name: row[name] for name in self.features.names if row.get(name) is not None}
+    def predict(self, key: Any, rows: Given, positions: Ints) -> tuple[Ints, Floats]:
+        model = self.of(key)
+        x = self._shown(rows.records[positions[0]] if isinstance(rows, Rows) else rows)
         try:
             chances = model.predict_proba_one(x)
         except NotImplementedError:
             chances = {}
         label = max(chances, key=chances.get) if chances else model.predict_one(x)
-        return np.array([self.classes.number(label)]), np.array([chances.get(label, math.nan)])
+        return np.array([self.classes.predicted(label)]), np.array([chances.get(label, math.nan)])
 
     def learn(self, key: Any, raw: Floats, labels: Ints, known: Ints) -> bool:
-        for row, label in zip(self.features.decode(raw), labels.tolist(), strict=True):
-            x = {name: value for name, value in row.items() if value is not None}
-            self.of(key).learn_one(x, self.classes.values[label])
+        for row, label in zip(self.features.records(raw), labels.tolist(), strict=True):
+            self.of(key).learn_one(self._shown(row), self.classes.values[label])
         return True
 
     def forget(self, key: Any) -> None:
         self.models[key] = self.of(key).clone()
 
+    def _shown(self, row: Mapping[Any, Any]) -> dict[Any, Any]:
+        """river's way to say that a value is missing is to leave it out."""
+        return {
+            name: value
+            for name, value in row.items()
+            if str(name) not in self.features.ignore and (is_vector(value) or not is_missing(value))
+        }
+
 
 class SklearnModel(UserModel):
     def __init__(self, model: Any, classes: Classes) -> None:
-        super().__init__(model, classes, learns=hasattr(model, "partial_fit"))
-        self.training_size, self.lookahead = 32, 256 if self.learns else 8192
+        # A FrozenEstimator only forwards partial_fit, and its class has none.
+        learns = hasattr(model, "partial_fit") and hasattr(type(model), "partial_fit")
+        super().__init__(model, classes, learns)
+        self.training_size, self.lookahead = 32, 256 if learns else 8192
+        self._inputs = Inputs()
         require(
-            self.learns or hasattr(model, "classes_"),
+            learns or hasattr(model, "classes_"),
             "the scikit-learn classifier must be fitted, or have partial_fit",
         )
 
-    def predict(self, key: Any, rows: Rows) -> tuple[Ints, Floats]:
-        model, probabilities = self.of(key), np.full(len(rows), np.nan)
+    def predict(self, key: Any, rows: Given, positions: Ints) -> tuple[Ints, Floats]:
+        model, probabilities = self.of(key), np.full(len(positions), np.nan)
         if not hasattr(model, "classes_"):
-            return np.full(len(rows), -1), probabilities
-        inputs = self._inputs(model, rows)
-        predictions = np.asarray(model.predict(inputs))
+            return np.full(len(positions), -1), probabilities
+        if not isinstance(rows, Rows):
+            rows = rows_of(self.features.table_of_one(rows), self.features)
+        inputs = self._inputs(model, rows, positions, self.features)
+        predictions = np.ravel(model.predict(inputs))
         if hasattr(model, "predict_proba"):
             chosen = predictions[:, None] == np.asarray(model.classes_)
-            probabilities = (model.predict_proba(inputs) * chosen).sum(axis=1)
-        return self.classes.encode(as_column(predictions, "predictions")), probabilities
+            probabilities = (np.asarray(model.predict_proba(inputs)) * chosen).sum(axis=1)
+        numbers = self.classes.encode(as_column(predictions, "predictions"), predicted=True)
+        return numbers, probabilities
 
     def learn(self, key: Any, raw: Floats, labels: Ints, known: Ints) -> bool:
         model = self.of(key)
         if hasattr(model, "classes_"):
-            spellings = {self.classes.number(value): value for value in model.classes_}
+            spellings = {self.classes.predicted(value): value for value in model.classes_}
         else:
             spellings = {number: self.classes.values[number] for number in known.tolist()}
         if not spellings.keys() >= set(labels.tolist()):
             return False
         if len(labels) and len(spellings) > 1:
             y = np.array([spellings[number] for number in labels.tolist()])
-            inputs = self._inputs(model, self.features.decode(raw))
-            model.partial_fit(inputs, y, classes=np.array(sorted(spellings.values())))
+            rows = rows_of(self.features.table(raw), self.features)
+            inputs = self._inputs(model, rows, np.arange(len(y)), self.features)
+            with _incremental(model, y):
+                model.partial_fit(inputs, y, classes=np.unique([*spellings.values()]))
         return True
 
     def forget(self, key: Any) -> None:
@@ -110,27 +128,45 @@ class SklearnModel(UserModel):
 
         self.models[key] = clone(self.of(key))
 
-    def _inputs(self, model: Any, rows: Rows) -> Any:
-        table = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(list(rows))
-        fitted = getattr(model, "feature_names_in_", None)
-        names = self.features.names if fitted is None else list(fitted)
-        absent = [name for name in names if name not in table.column_names]
-        require(not absent, f"the model needs the columns {', '.join(absent)}")
-        if not hasattr(model, "n_features_in_") and self.features.kinds == ["text"]:
-            return table[names[0]].to_pylist()  # a vectoriser takes a list of documents
-        return converted(table.select(names), "numpy" if fitted is None else "pandas")
-
 
 def wrap_model(model: Any, classes: Classes) -> UserModel:
     """`model` may be a dict by key, as `Monitor.models` gives it."""
     models = model if isinstance(model, dict) else {}
     example = next(iter(models.values()), model)
-    user_model: UserModel
+    wrapped: UserModel
     if hasattr(example, "learn_one"):
-        user_model = RiverModel(example, classes, learns=True)
+        wrapped = RiverModel(example, classes, learns=True)
     elif hasattr(example, "predict"):
-        user_model = SklearnModel(example, classes)
+        wrapped = SklearnModel(example, classes)
     else:
         raise InputError("learner must be a name, or a scikit-learn or river classifier")
-    user_model.models = models
-    return user_model
+    wrapped.models = copy.deepcopy(models) if wrapped.learns else {}
+    return wrapped
+
+
+@contextmanager
+def _incremental(model: Any, y: np.ndarray) -> Iterator[None]:
+    """Stand in, for one partial_fit, for the settings that need all the rows at once."""
+    changed = []
+    part: Any
+    for part in (model, getattr(model, "estimator", ()), *getattr(model, "estimators_", ())):
+        if getattr(part, "early_stopping", False):
+            changed.append((part, "early_stopping", part.early_stopping))
+            part.early_stopping = False
+            if getattr(part, "best_loss_", 0) is None:  # an MLP that stopped early kept none
+                part.best_loss_ = math.inf
+        if getattr(part, "class_weight", None) == "balanced":
+            changed.append((part, "class_weight", "balanced"))
+            part.class_weight = _balanced_weights(model, y) if part is model else None
+    try:
+        yield
+    finally:
+        for part, name, value in changed:
+            setattr(part, name, value)
+
+
+def _balanced_weights(model: Any, y: np.ndarray) -> dict[Any, float]:
+    """From all the labels that it was taught. Their counts go wherever the model is stored."""
+    counts = vars(model).setdefault("_windshift_class_counts", Counter())
+    counts.update(y.tolist())
+    return {label: counts.total() / (len(counts) * count) for label, count in counts.items()}

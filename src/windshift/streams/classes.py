@@ -1,6 +1,8 @@
 """Labels and logged predictions as class numbers."""
 
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -9,49 +11,46 @@ import pyarrow as pa
 
 from windshift.core.arrays import Ints
 from windshift.errors import InputError, require
+from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
 from windshift.streams.tokens import as_text
+from windshift.streams.values import plain
 
 MAX_CLASSES = 1000
 _MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
-_POSITIVE = {"1", "true", "t", "yes", "y", "positive", "pos", "p", "fraud", "attack", "spam"}
-_NEGATIVE = {"0", "-1", "false", "f", "no", "n", "negative", "neg"}
+_PATIENCE = 20  # values for each class, by when a prediction should have named some label
+_LABEL, _PREDICTION = range(2)
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_DECIMAL_COMMA = re.compile(r"^([-+]?\d+),(?!\d{3}$)(\d+)$")  # three digits may be thousands
+_POSITIVE = {"1", "t", "y", "positive", "pos", "p", "fraud", "attack", "spam"}
+_NEGATIVE = {"0", "-1", "f", "n", "negative", "neg"}
 _NEGATIVE |= {"legit", "legitimate", "genuine", "normal", "benign", "ok", "ham"}
 
 
 def canonical(value: Any) -> str | None:
-    """One spelling for labels that differ only in case, in spaces round them, or as 1 and 1.0."""
+    """One spelling for labels that differ only in case, in spaces round them, or as 1, 1.0, true
+    and yes. Other digits count, so 1.1 and 1.10 differ, as do 1 and 1,000."""
     text = (as_text(value) or "").strip().casefold()
-    with suppress(InvalidOperation):
-        number = Decimal(text.replace(",", "."))
-        if ("." in text or "," in text) and number.is_finite() and abs(number.adjusted()) < 30:
-            return f"{number.normalize():f}"
-    return {"true": "1", "false": "0"}.get(text, text) or None
-
-
-def plain(value: Any) -> Any:
-    """A label or key as a value that JSON can hold."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else str(value)
-
-
-def key_name(key: Any) -> str | None:
-    """One name for the keys 7, "7" and "7.0", and None for no key."""
-    text = as_text(key)
-    return text[:-2] if text and text.endswith(".0") and text[:-2].isdigit() else text
+    text = _DECIMAL_COMMA.sub(r"\1.\2", text)
+    if "." in text:
+        with suppress(InvalidOperation):
+            number = Decimal(text)
+            if abs(number.adjusted()) < 30 and number == number.to_integral_value():
+                return str(int(number))
+    return _TRUTHS.get(text, text) or None
 
 
 class Classes:
-    """Every class seen under any key. Each keeps the spelling that it first had."""
-
-    SAVED = ("values", "numbers", "sided", "positive")
+    """Every class seen under any key. Each is spelled as its first label was."""
 
     def __init__(self) -> None:
         self.values: list[Any] = []
         self.numbers: dict[str, int] = {}
         self.sided = False  # a bare score's two classes: 0 is the negative one and 1 the positive
         self.positive: str | None = None
-        self._seen: dict[Any, int] = {None: -1}  # by exact value, which saves spelling it out
+        self._met: tuple[set[int], set[int]] = (set(), set())  # as labels, and as predictions
+        self._unmatched = 0  # values taken while those two had nothing in common
+        self._forget_spellings()
 
     def take_sides(self, positive: Any) -> None:
         """Any classes seen so far get new numbers, or are refused with nothing changed."""
@@ -62,31 +61,96 @@ class Classes:
             sides.number(value)
         vars(self).update(vars(sides))
 
-    def number(self, value: Any) -> int:
+    def number(self, label: Any) -> int:
         """-1 for no label."""
         try:
-            return self._seen[value]
-        except KeyError:
-            name = canonical(value)
-        except TypeError:
-            raise InputError(f"a label must be one value, not {value!r}") from None
+            return self._labels[label]
+        except (KeyError, TypeError):
+            return self._numbers([label], _LABEL, 1)[0]
+
+    def predicted(self, prediction: Any) -> int:
+        """`number` of a model's prediction."""
+        try:
+            return self._predictions[prediction]
+        except (KeyError, TypeError):
+            return self._numbers([prediction], _PREDICTION, 1)[0]
+
+    def encode(self, column: pa.Array, predicted: bool = False) -> Ints:
+        values, indices = distinct(column)
+        found = self._numbers(values.tolist(), int(predicted), len(column) - column.null_count)
+        return np.array([*found, -1], np.int32).take(indices)
+
+    @contextmanager
+    def unless_refused(self) -> Iterator[None]:
+        """Input that is refused leaves no class behind."""
+        before = self.values[:], dict(self.numbers), (set(self._met[0]), set(self._met[1]))
+        unmatched = self._unmatched
+        try:
+            yield
+        except InputError:
+            self.values, self.numbers, self._met, self._unmatched = *before, unmatched
+            self._forget_spellings()
+            raise
+
+    def saved(self) -> dict[str, Any]:
+        saved = {name: getattr(self, name) for name in ("values", "numbers", "sided", "positive")}
+        return saved | {"met": [sorted(met) for met in self._met], "unmatched": self._unmatched}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Names are spelled afresh, since release 0.1 had other rules for them."""
+        self.values, self.sided = saved["values"], saved["sided"]
+        self.positive = saved["positive"] and canonical(self.values[1])
+        used = sorted(set(saved["numbers"].values()))
+        self.numbers = {canonical(self.values[number]) or "": number for number in used[::-1]}
+        labels, predictions = saved.get("met", [used, used])
+        self._met, self._unmatched = (set(labels), set(predictions)), saved.get("unmatched", 0)
+        self._forget_spellings()
+
+    def _forget_spellings(self) -> None:
+        # By exact value, which saves spelling it out.
+        self._labels: dict[Any, int] = {None: -1}
+        self._predictions: dict[Any, int] = {None: -1}
+
+    def _numbers(self, values: list[Any], role: int, rows: int) -> list[int]:
+        seen = self._labels if role == _LABEL else self._predictions
+        for value in values:
+            if value.__hash__ is None:
+                raise InputError(f"a label must be one value, not {value!r}")
+        if all(value in seen or is_missing(value) for value in values):
+            return [seen.get(value, -1) for value in values]
+        with self.unless_refused():
+            found = [self._number(value, role) for value in values]
+            if self._are_apart(rows):
+                self._forget_spellings()  # so that each value is counted
+            elif len(seen) < 10 * MAX_CLASSES:
+                seen.update(pair for pair in zip(values, found, strict=True) if pair[1] >= 0)
+        return found
+
+    def _number(self, value: Any, role: int) -> int:
+        name = canonical(value)
         if name is None:
             return -1
         if name not in self.numbers:
             self.numbers[name] = self._side(name, value) if self.sided else self._add(name, value)
-        if len(self._seen) < 10 * MAX_CLASSES:
-            self._seen[value] = self.numbers[name]
-        return self.numbers[name]
+        number = self.numbers[name]
+        if role == _LABEL and number not in self._met[role]:
+            self.values[number] = plain(value)
+        self._met[role].add(number)
+        return number
 
-    def encode(self, column: pa.Array) -> Ints:
-        values, indices = distinct(column)
-        known, numbers = list(self.values), dict(self.numbers)
-        try:
-            found = [self.number(value.as_py()) for value in values]
-        except InputError:  # a refused column leaves no class behind
-            self.values, self.numbers, self._seen = known, numbers, {None: -1}
-            raise
-        return np.array([*found, -1], np.int32).take(indices)
+    def _are_apart(self, rows: int) -> bool:
+        """Whether labels and predictions both vary, but share no class. That may not last."""
+        labels, predictions = self._met
+        if min(len(labels), len(predictions)) < 2 or not labels.isdisjoint(predictions):
+            return False
+        self._unmatched += rows
+        if self._unmatched >= _PATIENCE * len(self.values):
+            shown = [", ".join(repr(self.values[n]) for n in sorted(met)[:8]) for met in self._met]
+            raise InputError(
+                f"the labels ({shown[0]}) and the predictions ({shown[1]}) have no class in "
+                "common: spell them alike"
+            )
+        return True
 
     def _add(self, name: str, value: Any) -> int:
         if _is_fraction(name):

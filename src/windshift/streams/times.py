@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from windshift.core.arrays import Floats
 from windshift.errors import InputError
+from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
-from windshift.streams.tokens import is_missing
 
 _EPOCH = datetime(1970, 1, 1)
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}

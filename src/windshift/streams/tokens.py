@@ -1,13 +1,18 @@
 """Numbers that stand for text, so that compiled code can compare categories and ids."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from windshift.core.arrays import Ints
 from windshift.core.jit import entry, inlined
 from windshift.core.random import scramble
+from windshift.streams.missing import is_missing
+
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # how pandas writes integers once a column has had a gap
 
 
 def as_text(value: Any) -> str | None:
@@ -18,15 +23,16 @@ def as_text(value: Any) -> str | None:
         return "true" if value else "false"
     if is_missing(value):
         return None
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, float | np.floating):
+        return str(int(value) if value.is_integer() else float(value))
     return str(value)
 
 
-def is_missing(value: Any) -> bool:
-    # NaN and NaT differ from themselves; pandas' NA answers a comparison with itself.
-    differs = value != value
-    return value is None or not isinstance(differs, bool | np.bool_) or bool(differs)
+def identifier(value: Any) -> str | None:
+    """The one spelling of an id or a key: 12, 12.0 and "12.0" are the same."""
+    text = str(value) if type(value) is int else as_text(value)
+    whole = text and "." in text and _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def token(text: str) -> int:
@@ -36,26 +42,42 @@ def token(text: str) -> int:
 
 def tokens(texts: pa.Array) -> Ints:
     """`token` of each string, and 0 for a missing one."""
-    texts = texts.cast(pa.large_string())
     found = np.zeros(len(texts), np.int64)
-    if texts.null_count < len(texts):
-        _, offsets, data = (texts.fill_null("") if texts.null_count else texts).buffers()
-        skipped = 0 if texts.null_count else texts.offset
-        ends = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * skipped).copy()
-        _tokens(np.frombuffer(memoryview(data).toreadonly(), np.uint8), ends, found)
+    _tokens(*utf8(texts), found)
     return found
 
 
+def utf8(texts: pa.Array) -> tuple[Ints, Ints]:
+    """The strings' bytes, and the offsets that bound each. A missing string is empty."""
+    texts = texts.cast(pa.large_string())
+    texts = texts.fill_null("") if texts.null_count else texts
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
+    return np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8), ends
+
+
+def as_texts(values: pa.Array) -> pa.Array:
+    """`as_text` of each value."""
+    if pa.types.is_integer(values.type) or is_string(values.type):
+        return values.cast(pa.large_string())
+    return pa.array([as_text(value) for value in values.to_pylist()], pa.large_string())
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
 def id_token(id: Any) -> int:
-    text = as_text(id)
+    text = identifier(id)
     return 0 if text is None else token(text)
 
 
 def id_tokens(ids: pa.Array) -> Ints:
-    texts = (pa.string(), pa.large_string(), pa.string_view())
-    if not (pa.types.is_integer(ids.type) or ids.type in texts):
-        ids = pa.array([as_text(id) for id in ids.to_pylist()], pa.string())
-    return tokens(ids)
+    texts = as_texts(ids)
+    data, ends = utf8(texts)
+    if (data[ends[0] : ends[-1]] == ord(".")).any():
+        texts = pc.replace_substring_regex(texts, _WHOLE.pattern, r"\1")
+    return tokens(texts)
 
 
 @inlined

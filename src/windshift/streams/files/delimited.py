@@ -25,7 +25,8 @@ from windshift.streams.files.layout import (
 )
 from windshift.streams.files.lines import Lines, count_lines
 from windshift.streams.files.schema import Schema, folded
-from windshift.streams.files.spellings import NOT_A_VALUE, count_numbers, looks_like_a_value
+from windshift.streams.files.spellings import count_numbers, looks_like_a_value
+from windshift.streams.missing import NOT_A_VALUE
 from windshift.streams.source import MAX_COLUMNS, MAX_LINE_BYTES
 
 DELIMITERS = "\t;,|"  # in order of preference: a comma is likeliest to be there for other reasons

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from windshift.errors import InputError, require
 from windshift.streams.files import spellings
 from windshift.streams.files.spellings import TIMESTAMP
+from windshift.streams.missing import MISSING, NOT_A_VALUE
 from windshift.streams.source import DOUBTFUL, MAX_COLUMNS, Columns, ReadOptions
 
 SAMPLE_VALUES = 1000
@@ -43,7 +44,7 @@ class Schema:
         }
         self.date_order: str | None = options.date_order or saved.get("date_order")
         self.zoned: list[str] = [*saved.get("zoned", [])]  # date columns that state a time zone
-        self.not_a_value = ["", *spellings.NOT_A_VALUE, *(options.missing or ())]
+        self.not_a_value = ["", *NOT_A_VALUE, *(options.missing or ())]
         self._not_a_value = pa.array(self.not_a_value)
         sentinels = spellings.numbers(pa.array(options.missing or (), pa.string()), ".")
         self._sentinels = sentinels.drop_null()  # such as -999
@@ -58,7 +59,7 @@ class Schema:
         self.decimal: str | None = self.options.decimal or saved.get("decimal")
         self.expects_decimal_comma = False
         self.date_patterns: dict[str, str] = {}
-        self.declare({}, spellings.MISSING)
+        self.declare({}, MISSING)
 
     def declare(self, kinds: Mapping[str, str], missing: Sequence[str]) -> None:
         """Take a file's own types, for columns that have none yet, and its word for missing."""
@@ -66,7 +67,7 @@ class Schema:
             if not self.columns.skips(name) and (name, kind) != (self.columns.time, TEXT):
                 self.kinds.setdefault(name, kind)
         self._missing = pa.array(["", *(self.options.missing or missing)])
-        self._may_be_classes = missing is spellings.MISSING and not self.options.missing
+        self._may_be_classes = missing is MISSING and not self.options.missing
 
     def decoded(self, raw: bytes) -> str:
         if raw.isascii():

@@ -6,16 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = (
-    *("NA", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "?", "<NA>", "\\N"),
-    *("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
-# Missing among numbers or dates, but a category among words. A lower-case `none` is always a word.
-NOT_A_VALUE = (
-    *MISSING,
-    *("None", "NONE", "na", "Nan", "-nan", "-NaN", "NaT", "n.a.", "N.A.", "nil", "undefined"),
-    *("missing", "Missing", "MISSING", "-", "--", "–", "—", "."),
-)
 TIMESTAMP = pa.timestamp("us")
 
 # Meant as a number, whether or not it can be read: (12.5), 12.5-, 12.5 kg, 1,23,456.5.

@@ -1,0 +1,106 @@
+"""One spelling for each label, key and id, whether rows come singly or in batches."""
+
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+import windshift as ws
+from windshift.streams.classes import Classes
+
+
+def in_batch(monitor, **columns):
+    monitor.run(None, **columns)
+    return monitor
+
+
+def singly(monitor, **columns):
+    for values in zip(*columns.values(), strict=True):
+        monitor.update(None, **dict(zip(columns, values, strict=True)))
+    return monitor
+
+
+@pytest.fixture(params=[in_batch, singly])
+def watched(request):
+    return lambda **columns: request.param(ws.Monitor("ddm"), **columns)
+
+
+@pytest.mark.parametrize(
+    ("label", "prediction", "same"),
+    [
+        ("3.2", "3.20", False),
+        ("1,000", "1", False),
+        ("2,500", "2.5", False),
+        ("2,5", 2.5, True),
+        ("1.000", 1, True),
+        ("1.0e+00", "TRUE", True),
+        ("Yes", 1, True),
+        (False, "no", True),
+        (np.float32(0.1), np.float32(0.1), True),
+    ],
+)
+def test_which_spellings_are_one_class(watched, label, prediction, same):
+    assert watched(y=[label], prediction=[prediction]).totals().errors == (not same)
+
+
+def test_a_class_is_spelled_as_its_label_is(watched):
+    assert sorted(watched(y=["no", "yes"], prediction=[1, 0]).classes) == ["no", "yes"]
+
+
+@pytest.mark.parametrize("words", [["N", "Y"], ["cat", "dog"]])
+def test_labels_and_predictions_with_no_class_in_common_are_refused(watched, words):
+    with pytest.raises(ws.InputError, match="no class in common"):
+        watched(y=words * 50, prediction=[0, 1] * 50)
+
+
+def test_late_labels_with_no_class_in_common_are_refused_and_leave_no_trace():
+    monitor = in_batch(ws.Monitor("ddm"), prediction=[0, 1] * 50, id=range(100))
+    with pytest.raises(ws.InputError, match="no class in common"):
+        monitor.labels(range(100), ["N", "Y"] * 50)
+    monitor.labels(range(100), [0, 1] * 50)
+    assert monitor.classes == [0, 1] and monitor.totals().labels == 100
+
+
+@pytest.mark.parametrize("prediction", [["b", "a"] * 100, ["unsure"] * 200])
+def test_a_model_that_is_always_wrong_is_watched(watched, prediction):
+    assert watched(y=["a", "b"] * 100, prediction=prediction).totals().errors == 200
+
+
+def test_class_numbers_saved_by_the_first_release_keep_matching():
+    classes = Classes()
+    old = {"values": ["1.10", "yes", "2,000"], "numbers": {"1.1": 0, "yes": 1, "2": 2}}
+    classes.restore(old | {"sided": False, "positive": None})
+    assert [classes.number(each) for each in ("2,000", "YES", "1.10", "1.1")] == [2, 1, 0, 3]
+    old = {"values": ["not yes", "yes"], "numbers": {"yes": 1}}
+    classes.restore(old | {"sided": True, "positive": "yes"})
+    assert [classes.number(each) for each in ("no", "yes")] == [0, 1]
+
+
+TWELVES = [12, 12.0, "12", "12.0", "12.00", np.float32(12), Decimal("12.0")]
+
+
+@pytest.mark.parametrize("id", TWELVES)
+def test_every_spelling_of_an_id_matches(watched, id):
+    for other in TWELVES:
+        one, many = (watched(prediction=[1], id=[id]) for _ in range(2))
+        one.label(other, 1), many.labels([other], [1])
+        assert one.totals().labels == many.totals().labels == 1
+
+
+def test_keys_are_spelled_as_ids_are(watched):
+    keys = [*TWELVES, "12.5", "12.50", "012"]
+    assert len(watched(prediction=[1] * len(keys), key=keys).status()) == 4
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [(1.5, "from 0 to 1, not 1.5"), (-1, "not -1"), ("high", "a number"), ([0.5], "a number")],
+)
+def test_a_bad_score_is_refused(watched, score, message):
+    with pytest.raises(ws.InputError, match=message):
+        watched(score=[score])
+
+
+def test_a_score_may_be_text_or_missing(watched):
+    totals = watched(y=[1] * 5, score=["0.5", 0.2, None, "n/a", np.nan]).totals()
+    assert (totals.scored, totals.errors) == (2, 1)
