@@ -27,6 +27,12 @@ class Model(Protocol):
         Class `y` fits in the capacity, but may have joined the layout since the prediction.
         """
 
+    def await_label(self, row: int) -> None:
+        """The row that was last predicted has this number, and its label may come later."""
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        """Before `learn`, unless a label is replayed: whose it is, and how many rows late."""
+
     def reset(self) -> None:
         """Forget the concept, in time proportional to what was learned."""
 
@@ -49,6 +55,12 @@ class NoModel(NamedTuple):
         return -1, math.nan
 
     def learn(self, layout: Layout, x: Floats, y: int) -> None:
+        pass
+
+    def await_label(self, row: int) -> None:
+        pass
+
+    def grade(self, row: int, delay: int, y: int) -> None:
         pass
 
     def reset(self) -> None:

@@ -146,6 +146,12 @@ class TreeModel(NamedTuple):
             self.weights[at, c] = 0.0
             self.profile[at, c] = 0
 
+    def await_label(self, row: int) -> None:
+        pass
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        pass
+
     def reset(self) -> None:
         s = self.scalars[0]
         s.rows = s.classes = s.spares = s.leaf = 0

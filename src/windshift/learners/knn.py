@@ -89,6 +89,12 @@ class KNNModel(NamedTuple):
             for feature in range(len(x)):
                 self.scales.refit(feature, self.columns[feature, : s.pushed])
 
+    def await_label(self, row: int) -> None:
+        pass
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        pass
+
     def reset(self) -> None:
         self.scalars[0].pushed = self.scalars[0].due = 0
 

@@ -37,6 +37,12 @@ class NaiveBayesModel(NamedTuple):
             s.classes += 1
         self.profiles.add(y, layout, x, self.profiles.rows[y] + 1.0)
 
+    def await_label(self, row: int) -> None:
+        pass
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        pass
+
     def reset(self) -> None:
         self.scalars[0].classes = 0
 

@@ -103,6 +103,12 @@ class PerceptronModel(NamedTuple):
                         self.slot_weights[int(x[f]), c] += steps[c]
         self.scaler.learn(x)
 
+    def await_label(self, row: int) -> None:
+        pass
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        pass
+
     def reset(self) -> None:
         self.scalars[0].classes = 0
         for weights in (self.weights, self.slot_weights):

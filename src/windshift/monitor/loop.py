@@ -93,6 +93,8 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
                 layout, x, now, GivenRow(bookkeeping.raw, batch.text, batch.text_spans[i])
             )
             bookkeeping.end_row(batch, i)
+            if bookkeeping.may_wait(batch, i):
+                model.await_label(now.row)
             half += 1
             if asked:
                 return half << REASON_BITS | REACT
@@ -112,6 +114,7 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
             half += 1
         bookkeeping.begin_label(row, y)
         asked = watcher.see_label(layout, x, now)
+        model.grade(row, now.row - row, y)
         model.learn(layout, x, y)
         if asked or bookkeeping.history.pushed[0] >= counters.teach_at:
             return half << REASON_BITS | (REACT if asked else TEACH)

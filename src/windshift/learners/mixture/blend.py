@@ -26,16 +26,17 @@ class Blend(NamedTuple):
     gain: Floats  # scratch, by member
     chances: Floats  # scratch, by class: the result
 
-    def predict(self, classes: int) -> None:
+    def predict(self, votes: Floats, classes: int) -> None:
         top = np.float32(-math.inf)
         for label in range(classes):
             score = np.float32(0)
             for member in range(MEMBERS):
-                score += self.trust[member] * math.sqrt(self.votes[member, label])
+                score += self.trust[member] * math.sqrt(votes[member, label])
             self.chances[label], top = score, max(top, score)
         softmax(self.chances, classes, top)
 
-    def learn(self, classes: int, y: int) -> None:
+    def learn(self, votes: Floats, classes: int, y: int, delay: int) -> None:
+        """Learn from the votes last predicted from, whose label came `delay` rows late."""
         miss = 1.0 - self.chances[y]
         if miss < 0.002:
             return
@@ -45,7 +46,7 @@ class Blend(NamedTuple):
             weight = 1.0 if label == y else -self.chances[label] / miss
             if abs(weight) > 0.01:
                 for member in range(MEMBERS):
-                    self.slope[member] += weight * math.sqrt(self.votes[member, label])
+                    self.slope[member] += weight * math.sqrt(votes[member, label])
         spread = 0.0
         for member in range(MEMBERS):
             gain = 0.0
@@ -54,13 +55,14 @@ class Blend(NamedTuple):
             self.gain[member] = gain
             spread += gain * self.slope[member]
         curve = max(1 - miss, 0.1) * miss  # the floor limits the pull of a wrong label
+        wander = WANDER / (1 + delay)  # a passing change would be over before it could be used
         shrink = 1 / (1 + curve * spread)
         for member in range(MEMBERS):
             self.trust[member] += self.gain[member] * miss * shrink
             for other in range(MEMBERS):
                 self.doubt[member, other] -= self.gain[member] * self.gain[other] * (curve * shrink)
             doubt = self.doubt[member, member]
-            self.doubt[member, member] += WANDER * (0 < doubt < 1)
+            self.doubt[member, member] += wander * (0 < doubt < 1)
 
     def note(self, y: int, classes: int) -> None:
         """Update the two members that see labels only: the last one, and about the last ten."""

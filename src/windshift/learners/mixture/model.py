@@ -12,6 +12,7 @@ from windshift.learners.mixture.blend import FOREST
 from windshift.learners.mixture.chances import likeliest
 from windshift.learners.mixture.forest import Forest, new_forest
 from windshift.learners.mixture.panel import Panel, new_panel
+from windshift.learners.mixture.served import Served, new_served
 from windshift.learners.mixture.veterans import Veterans, new_veterans
 
 SURE = 0.95  # a share of the forest's vote
@@ -25,6 +26,7 @@ class MixtureModel(NamedTuple):
     forest: Forest
     veterans: Veterans
     panel: Panel
+    served: Served
 
     def predict(self, layout: Layout, x: Floats) -> tuple[int, float]:
         s, votes = self.scalars[0], self.panel.blend.votes[FOREST]
@@ -48,15 +50,36 @@ class MixtureModel(NamedTuple):
     def learn(self, layout: Layout, x: Floats, y: int) -> None:
         s, blend = self.scalars[0], self.panel.blend
         s.classes = classes = max(s.classes, y + 1)
-        if s.sure:
-            s.trials = min(s.trials + 1, 1000)
-            s.slip_rate += ((s.choice != y) + 1e-12 - s.slip_rate) / s.trials
+        if not self.served.scalars[0].late:  # else these votes are better than any that were served
+            if s.sure:
+                self.count_trial(s.choice != y)
+            if not s.settled and self.panel.window.pushed[0] > 0:
+                blend.learn(blend.votes, classes, y, 0)
         if self.veterans.scalars[0].left:
             self.veterans.learn(y, classes, blend.votes[FOREST])
         if not s.settled:
             self.panel.learn(layout, x, y, classes, self.forest.splitter.merit)
         blend.note(y, classes)
         self.forest.learn(layout, x, y, classes, s.choice != y)
+
+    def await_label(self, row: int) -> None:
+        s, votes = self.scalars[0], self.panel.blend.votes
+        if self.forest.window.pushed[0] > 0:
+            self.served.keep(row, s.choice if s.sure else -1, not s.settled, votes, s.classes)
+
+    def grade(self, row: int, delay: int, y: int) -> None:
+        blend, classes = self.panel.blend, max(self.scalars[0].classes, y + 1)
+        sure_of, blended = self.served.take(row, delay, classes)
+        if delay > 0 and sure_of >= 0:
+            self.count_trial(sure_of != y)
+        if delay > 0 and blended:
+            blend.predict(self.served.votes, classes)
+            blend.learn(self.served.votes, classes, y, delay)
+
+    def count_trial(self, slipped: bool) -> None:
+        s = self.scalars[0]
+        s.trials = min(s.trials + 1, 1000)
+        s.slip_rate += (slipped + 1e-12 - s.slip_rate) / s.trials
 
     def reset(self) -> None:
         """Start again, keeping the scales, the trust in each member, and the trees as veterans."""
@@ -65,6 +88,7 @@ class MixtureModel(NamedTuple):
         self.veterans.enlist(self.forest.trees, self.forest.window.size())
         self.forest.reset()
         self.panel.reset()
+        self.served.clear()
 
     def is_valid(self) -> bool:
         classes_fit = 1 <= self.scalars[0].classes <= len(self.panel.blend.chances)
@@ -89,4 +113,5 @@ class Mixture(Learner):
             forest=new_forest(capacity, seed),
             veterans=new_veterans(capacity),
             panel=new_panel(capacity),
+            served=new_served(capacity),
         )

@@ -44,12 +44,10 @@ class Panel(NamedTuple):
         self.neighbours.vote(layout, self.window, classes, votes[NEIGHBOURS])
         self.steady.vote(self.values, self.slots[:size], classes, votes[STEADY])
         self.quick.vote(self.values, self.slots[:size], classes, votes[QUICK])
-        self.blend.predict(classes)
+        self.blend.predict(votes, classes)
 
     def learn(self, layout: Layout, x: Floats, y: int, classes: int, merit: Floats) -> None:
         s, votes, row = self.scalars[0], self.blend.votes, self.window.pushed[0]
-        if row > 0:
-            self.blend.learn(classes, y)
         slots = self.slots[: s.slots]
         norm = 1.0 + len(slots) + dot(self.values, self.values)
         self.steady.learn(self.values, slots, classes, votes[STEADY], y, norm)

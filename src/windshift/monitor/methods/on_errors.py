@@ -50,6 +50,7 @@ class ErrorWatcher(NamedTuple):
         s, error = self.scalars[0], now.prediction != now.label
         self.outcomes[s.outcomes % _REMEMBERED] = 2 * now.labelled_row + error
         s.outcomes += 1
+        self.spare.grade(now.labelled_row, now.row - now.labelled_row, now.label)
         status = self.detector.step(1.0 if error else 0.0)
         return status == _ASK_PYTHON or self.follow(status, layout, x, now.label)
 
