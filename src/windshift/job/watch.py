@@ -63,8 +63,8 @@ class Job:
                 stack.enter_context(locked(self.state))
             self._start()
             stack.callback(self._close)
+            self._take_reference()  # all of it, or nothing is saved
             try:
-                self._take_reference()
                 self._pump()
             except InputError:
                 if self._checkpoints.is_open:
