@@ -5,11 +5,16 @@ import pytest
 from commands import LOG_OPTIONS, invoke, log_table
 from pyarrow import csv, parquet
 
+from windshift import Monitor
 from windshift.job import checkpoint
 from windshift.job.watch import Job
 from windshift.streams.files import progress
 
 LOG = [*LOG_OPTIONS, "--id", "n"]
+
+
+class Crash(BaseException):
+    pass
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +36,6 @@ def assert_as_if_uninterrupted():
 
 @pytest.mark.parametrize("predictions", ["out.csv", "out.parquet"])
 def test_a_crash_between_checkpoints_repeats_and_loses_nothing(monkeypatch, predictions):
-    class Crash(BaseException):
-        pass
-
     def crash_at_every_third_chunk(job):
         chunks.append(job.rows)
         if len(chunks) % 3 == 0:
@@ -94,3 +96,23 @@ def test_a_state_that_does_not_fit_is_refused_and_kept():
     Path("state").write_bytes(damaged := Path("state").read_bytes()[:-1])
     assert "damaged" in carry_on("log.csv", status=2).stderr
     assert Path("state").read_bytes() == damaged
+
+
+def test_a_drift_fails_a_run_once_though_its_report_cannot_be_written():
+    Path("report.html").mkdir()
+    carry_on("log.csv", "--fail-on-drift", "--report", "report.html", status=2)
+    carry_on("log.csv", "--fail-on-drift", status=3)
+    carry_on("log.csv", "--fail-on-drift")
+
+
+def test_a_drift_fails_the_run_after_a_crash_just_past_the_last_save(monkeypatch):
+    def save_and_crash(monitor, path):
+        save(monitor, path)
+        raise Crash
+
+    save = Monitor.save
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(Monitor, "save", save_and_crash)
+        patch.setattr(Job, "_save_if_due", lambda job: None)
+        carry_on("log.csv", "--fail-on-drift")
+    assert "0 rows" in carry_on("log.csv", "--fail-on-drift", status=3).stderr

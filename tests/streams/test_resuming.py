@@ -177,3 +177,22 @@ def test_types_last_from_run_to_run(tmp_path):
 def test_standard_input_is_always_new():
     first = list(piped(as_csv(range(5)), 100))
     assert rows_of(piped(as_csv(range(5)), 100, position=first[-1].position)) == rows_of(first)
+
+
+def test_a_position_that_release_0_1_saved_still_resumes(tmp_path):
+    text = {"bytes": 298, "crc": 2176918334, "lines": 51, "head": [298, 2176918334], "whole": True}
+    text |= {"marks": [[73, 4144070250], [77, 114861517]], "last_byte": "\n", "encoding": "utf_8"}
+    table = {"bytes": 450, "crc": 1964460104, "lines": 50, "head": [450, 1964460104]}
+    table |= {"marks": [[115, 1074735812], [116, 3196846158]]}
+    paths = write(tmp_path, as_csv(range(51))), write(tmp_path, as_parquet(range(50, 101)), "moved")
+    job = Job()
+    job.position = {
+        "names": ["x", "label"],
+        "kinds": {"label": "text", "x": "number"},
+        "files": [
+            {**text, "path": paths[0], "stamp": None},
+            {**table, "path": "/a", "stamp": None},
+        ],
+    }
+    assert job(*paths) == [50, 100]
+    assert job(*paths) == []

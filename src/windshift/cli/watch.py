@@ -57,6 +57,10 @@ def watch(
     ] = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    embedding: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Columns such as 'e_*' that are one vector. Repeatable."),
+    ] = None,
     labels: Annotated[
         list[str] | None,
         Option(metavar="FILE", help="Late labels, joined by --id, replayed by --time. Repeatable."),
@@ -148,6 +152,7 @@ def watch(
         assume_after=assume_after,
         max_pending=max_pending,
         challenger=challenger,
+        embedding=embedding or (),
     )
     require(label or not monitor.needs_labels, f"the method {method} needs --label")
     shared: dict[str, Any] = {"encoding": encoding, "date_order": date_order, "missing": missing}

@@ -154,8 +154,7 @@ class Job:
         names = self.names
         table = self.missing_labels.resolved(labels, names.label, None)
         times = table[time] if time else None
-        ids = pc.replace_substring_regex(table[names.id], r"^(\d+)\.0$", r"\1")
-        return self.monitor.labels(ids, table[names.label], times)
+        return self.monitor.labels(table[names.id], table[names.label], times)
 
     def _take_rows(self, chunk: Chunk) -> None:
         names, events = self.names, []

@@ -1,0 +1,133 @@
+"""The reference, the status, keys, missing labels and skipped rows, from the command."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from commands import LOG_OPTIONS, events_in, invoke, log_table
+from pyarrow import csv
+
+import windshift as ws
+
+GOOD, BAD = log_table()[:2000], log_table()[2000:4000]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def watch(*arguments, status=0):
+    return invoke("watch", *arguments, *LOG_OPTIONS, status=status)
+
+
+def saved(name, content):
+    if isinstance(content, str):
+        Path(name).write_text(content)
+    else:
+        csv.write_csv(content, name)
+    return name
+
+
+def test_a_reference_in_two_files_is_taken_once():
+    reference = [
+        "--reference",
+        saved("a.csv", GOOD[:900]),
+        "--reference",
+        saved("b.csv", GOOD[900:]),
+    ]
+    options = [*reference, "--id", "n", "--state", "state", "--events", "-"]
+    runs = [watch(saved(f"{i}.csv", BAD[i : i + 1000]), *options) for i in (0, 1000)]
+    monitor = ws.Monitor()
+    monitor.set_reference(None, GOOD["y"], prediction=GOOD["said"])
+    events = monitor.run(None, BAD["y"], prediction=BAD["said"]).events
+    assert events_in(runs[0].stdout + runs[1].stdout) == [each.to_dict() for each in events] != []
+    assert "concept  degraded" in runs[0].stderr
+    assert json.loads(invoke("status", "state", "--json", status=3).stdout) == [
+        monitor.status()[None]
+    ]
+
+
+def test_a_reference_cannot_join_a_state_that_is_under_way():
+    options = [saved("good.csv", GOOD), "--id", "n", "--state", "state"]
+    watch(*options)
+    assert invoke("status", "state").stdout.startswith("ok")
+    assert "no reference" in watch(*options, "--reference", "good.csv", status=2).stderr
+
+
+def test_a_reference_may_have_only_features():
+    rng = np.random.default_rng(0)
+    saved("reference.csv", pa.table({"x": rng.normal(size=2000)}))
+    saved("log.csv", GOOD[:500].append_column("x", pa.array(rng.normal(3, size=500))))
+    ran = watch("log.csv", "--id", "n", "--reference", "reference.csv", "--events", "-")
+    assert events_in(ran.stdout)[0]["features"] == ["x"]
+
+
+def test_several_columns_make_one_key():
+    rows = "a,b,y,said\nx,1,0,0\nx,1.0,0,0\nx,2,0,0\nx/1,,0,0\nx,1/,0,0\n"
+    watch(saved("log.csv", rows), "--key", "a", "--key", "b", "--predictions", "out.csv")
+    assert csv.read_csv("out.csv")["key"].to_pylist() == ["x/1", "x/1", "x/2", "x\\/1/", "x/1\\/"]
+
+
+@pytest.mark.parametrize("twice", ["--id n --id m", "--param a=1 --param a=2"])
+def test_no_repeated_option_is_dropped(twice):
+    stderr = watch(saved("log.csv", GOOD), *twice.split(), status=2).stderr
+    assert "more than once" in stderr or "two values" in stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "reference", "labels", "errors"),
+    [
+        ("NA,EU\nEU,EU\n", "", 1, 0),
+        ("NA,EU\nEU,NA\nNA,NA\nNULL,EU\n", "", 3, 2),
+        ("NA,EU\nEU,EU\n", "NA,EU\n", 2, 1),
+        ("NA,1\n1,NA\n0,0\n", "", 2, 0),
+    ],
+)
+def test_na_is_a_class_or_is_counted(rows, reference, labels, errors):
+    given = ["--reference", saved("reference.csv", f"y,said\n{reference}")] if reference else []
+    ran = watch(saved("log.csv", f"y,said\n{rows}"), *given, "--state", "state")
+    totals = ws.Monitor.load("state").totals()
+    assert (totals.labels, totals.errors) == (labels, errors)
+    assert ("Took 1 label spelled" in ran.stderr) == (labels < totals.rows)
+
+
+def test_a_late_label_na_is_a_class_that_the_model_predicts():
+    saved("labels.csv", "n,t,y\n1,2,NA\n")
+    options = ["--labels", "labels.csv", "--id", "n", "--time", "t"]
+    assert "100.0% on those" in watch(saved("log.csv", "n,t,said\n1,1,NA\n"), *options).stderr
+
+
+def test_skipping_most_rows_is_a_failure_until_rows_are_read_again():
+    text = Path(saved("log.csv", GOOD)).read_text()
+    options = ["--id", "n", "--bad-rows", "bad.csv", "--state", "state"]
+    for _ in range(2):
+        said = watch(saved("log.csv", text + "oops\n" * 2001), *options, status=2).stderr
+        assert "2,001 of 4,001" in said and "No drift" not in said and "Status: unknown" in said
+    assert invoke("status", "state").stdout.startswith("unknown")
+    watch(saved("next.csv", log_table()[4000:4100]), *options)
+
+
+def test_a_later_export_fills_in_labels():
+    table = log_table()[:3000].append_column("t", pa.array(np.arange(3000)))
+    waiting = pa.array(table["y"].to_numpy(), mask=np.arange(3000) >= 1500)
+    options = ["--id", "n", "--time", "t", "--state", "state"]
+    watch(saved("export.csv", table.set_column(1, "y", waiting)[:2000]), *options)
+    assert "500 new labels" in watch(saved("export.csv", table[1000:2500]), *options).stderr
+    watch(saved("export.csv", table[1000:]), *options)
+    totals = ws.Monitor.load("state").totals()
+    wrong = np.sum(table["y"].to_numpy() != table["said"].to_numpy())
+    assert (totals.rows, totals.labels, totals.errors) == (3000, 3000, wrong)
+
+
+def test_a_pattern_makes_columns_one_embedding():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(2000, 8)) + 2 * (np.arange(2000) >= 1500)[:, None]
+    saved("log.csv", pa.table({**GOOD.to_pydict(), **{f"e_{j}": vectors[:, j] for j in range(8)}}))
+    watch("log.csv", "--id", "n", "--embedding", "e_*", "--state", "state")
+    assert (
+        "embedding was ['e_*']"
+        in watch("log.csv", "--id", "n", "--state", "state", status=2).stderr
+    )
