@@ -91,7 +91,7 @@ class Batch:
 
     def given(self, rows: slice) -> Rows:
         """For a user's model."""
-        others = [name for name in self.table.names if name in (*self._named, *self._ignore)]
+        others = [name for name in (*self._named, *self._ignore) if name in self.table.places]
         return Rows(self.table, rows, others)
 
     def require_columns(self, names: list[str]) -> None:
@@ -129,22 +129,29 @@ class OneRow:
         self.box = _boxed(1, spec, columns | {"raw": np.full(len(spec.features.names), np.nan)})
         self.encode, batch = spec.features.encode_row, self.box.state
         self.has_others = with_id or spec.roles.logged or bool(spec.roles.time)
-        self.has_text = False
+        self.has_text: dict[int, bytes] = {}
+        self._text, self._spans = batch.text.data, batch.text_spans.ravel().data
         self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
         self.prediction, self.probability = batch.prediction.data, batch.probability.data
 
     def put_text(self, texts: dict[int, bytes] | None) -> None:
         """The row's free text, by feature."""
-        batch, data, self.has_text = self.box.state, b"".join((texts or {}).values()), bool(texts)
-        if len(data) > len(batch.text):
-            spans = np.zeros((1, len(batch.raw), 2), np.int64)
-            batch = batch._replace(text=np.zeros(2 * len(data), np.uint8), text_spans=spans)
-            self.box = Box(batch)
-        batch.text.data[: len(data)] = data
-        batch.text_spans.fill(0)
-        start = 0
-        for feature, text in (texts or {}).items():
-            batch.text_spans[0, feature] = start, (start := start + len(text))
+        for feature in self.has_text:
+            self._spans[2 * feature] = self._spans[2 * feature + 1] = 0
+        self.has_text, start = texts or {}, 0
+        for feature, text in self.has_text.items():
+            stop = start + len(text)
+            if stop > len(self._text):
+                self._make_room(sum(map(len, self.has_text.values())))
+                break
+            self._text[start:stop] = text
+            self._spans[2 * feature], self._spans[2 * feature + 1], start = start, stop, stop
+
+    def _make_room(self, size: int) -> None:
+        text, spans = np.zeros(2 * size, np.uint8), np.zeros((1, len(self.raw), 2), np.int64)
+        self.box = Box(self.box.state._replace(text=text, text_spans=spans))
+        self._text, self._spans = text.data, spans.ravel().data
+        self.put_text(self.has_text)
 
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any) -> None:
         batch, spec, roles = self.box.state, self.spec, self.roles
@@ -172,7 +179,7 @@ def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
     elif isinstance(x, Mapping) or hasattr(x, "items"):
         return dict(x.items())
     names = features.names_for(len(x)) if features else default_names(len(x))
-    return dict(zip(names, x, strict=True))
+    return dict(zip(names, x, strict=False))
 
 
 def _boxed(rows: int, spec: StreamSpec, columns: dict[str, np.ndarray]) -> Box:

@@ -21,13 +21,15 @@ class Rows:
     """Some rows of a table as it was given. `others` are its columns that are not features."""
 
     def __init__(self, table: Table, rows: slice, others: list[str]) -> None:
-        self.table, self.others = table, others
-        self.positions = np.arange(rows.start, rows.stop)
-        self.names = [name for name in table.names if name not in others]
+        self.table, self.rows, self.others = table, rows, others
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.table.names if name not in self.others]
 
     @cached_property
     def records(self) -> list[dict[Any, Any]]:
-        return _records(self.table, self.positions, self.names)
+        return _records(self.table, np.arange(self.rows.start, self.rows.stop), self.names)
 
 
 def rows_of(X: Any, features: Features) -> Rows:
@@ -49,7 +51,7 @@ class Inputs:
         self._found: dict[Any, tuple[Shape, list[str]]] = {}
 
     def __call__(self, model: Any, rows: Rows, positions: Ints, features: Features) -> Any:
-        table, positions = rows.table, rows.positions[positions]
+        table, positions = rows.table, rows.rows.start + positions
         kind = table.library, *table.names, None, *getattr(model, "feature_names_in_", ())
         if kind not in self._found:
             choices = list(_choices(model, rows, features))

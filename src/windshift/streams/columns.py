@@ -7,6 +7,7 @@ NaN that carries the word's token in its spare bits.
 import math
 import struct
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -48,6 +49,7 @@ class Column:
         self.strays, self.stray = 0, ""  # words among its numbers: how many, and one of them
         self.aliases: dict[str, float] = {}  # tokens that release 0.1 spelled otherwise
         self.known: dict[Any, float] = {}  # categories by exact value, which saves spelling them
+        self.phrases: dict[str, tuple[float, bytes]] = {}  # likewise, those that are free text
         self.vocabulary = Vocabulary(self._held_keys)
 
     @property
@@ -71,13 +73,16 @@ class Column:
                 return self.known[type(value), value], b""
             if is_missing(value):
                 return math.nan, b""
+        elif value in self.phrases:
+            return self.phrases[value]
         if not self.kind:
             self.kind = kind_of([value])
             self.blanks += not self.kind
         raw, kept = self._raw(value)
         if not kept:
             self.vocabulary.add(_key(raw), value)
-        self.strays += self._is_stray(value, raw)
+        if raw != raw:
+            self.strays += self._is_stray(value, raw)
         free = self.kind == TEXT and not self.declared and isinstance(value, str)
         return raw, free_bytes(value) if free and value not in self.known else b""
 
@@ -172,7 +177,9 @@ class Column:
         """The raw form, and whether the value needs no remembering."""
         if type(value) is str and value in self.known:
             return self.known[value], True
-        if is_vector(value) or is_missing(value):
+        if type(value) is str and value in self.phrases:
+            return self.phrases[value][0], True
+        if type(value) is not str and (is_vector(value) or is_missing(value)):
             return math.nan, True
         if self.kind == NUMBER:
             number = number_of(value)
@@ -182,19 +189,18 @@ class Column:
             self.whole |= is_int
             exact = isinstance(value, float | np.floating) or (is_int and abs(number) < EXACT)
             return number, exact or not self.held
-        # Arrow spells an interval by its ends, and saved tokens follow it.
-        is_interval = hasattr(value, "closed_left")
-        ends = {end: plain(getattr(value, end)) for end in ("left", "right") if is_interval}
-        text = as_text(ends or value)
+        text = value if type(value) is str else _text(value)
         if not (text and self.kind) or (self.blanks >= _MANY_BLANKS and text in BLANK_WORDS):
             return _blank(value), not self.held
         name = _category(text)
         raw = self.aliases.get(text) or self.aliases.get(name) or float(token(name) >> _SPARE_BITS)
         kept = self.vocabulary.keep(raw, value)
-        if kept and len(self.known) < FIRST_VALUES:
+        if kept and len(self.known) + len(self.phrases) < FIRST_VALUES:
             if not isinstance(value, str):
                 self.known[type(value), value] = raw
-            elif self.declared or not free_bytes(value):
+            elif not self.declared and (free := free_bytes(value)):
+                self.phrases[value] = raw, free
+            else:
                 self.known[value] = raw
         return raw, kept
 
@@ -229,14 +235,23 @@ def _is_nested(value: Any) -> bool:
 
 
 def _is_numeric(values: Values) -> bool:
+    return not isinstance(values, np.ndarray) and _is_numeric_type(values.type)
+
+
+@lru_cache(maxsize=100)
+def _is_numeric_type(kind: pa.DataType) -> bool:
     tests = ("integer", "floating", "decimal", "timestamp", "date", "duration")
-    return not isinstance(values, np.ndarray) and any(
-        getattr(pa.types, f"is_{test}")(values.type) for test in tests
-    )
+    return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
 
 
 def _among(texts: pa.Array, words: Iterable[str]) -> Flags:
     return pc.is_in(texts, pa.array(list(words), texts.type)).to_numpy(zero_copy_only=False)
+
+
+def _text(value: Any) -> str | None:
+    if hasattr(value, "closed_left"):  # an interval, which saved tokens spell as Arrow does
+        return str({"left": plain(value.left), "right": plain(value.right)})
+    return as_text(value)
 
 
 def _category(text: str) -> str:

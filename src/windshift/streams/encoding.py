@@ -90,11 +90,11 @@ def _matrix_part(table: Table, rows: slice, columns: list[AnyColumn], width: int
     block = table.matrix[rows].toarray() if table.library == "scipy" else table.matrix[rows]
     sources = [table.places[column.name] for column in columns]
     targets = [column.start for column in columns]
-    whole = block.dtype.kind != "f"
+    whole, leading_nan = block.dtype.kind != "f", np.isnan(block[0]).tolist()
     for j, column in zip(sources, columns, strict=True):
         assert isinstance(column, Column)
         column.whole |= whole
-        if not column.kind and not (np.isnan(block[0, j]) and np.isnan(block[:, j]).all()):
+        if not column.kind and not (leading_nan[j] and np.isnan(block[:, j]).all()):
             column.kind = NUMBER
     if sources != targets or not block.shape[1] == width == len(columns):
         raw = np.full((len(block), width), np.nan)

@@ -84,7 +84,7 @@ class Features:
 
     def names_for(self, width: int) -> list[str]:
         """What to call the columns of rows that have no names."""
-        known = [column.name for column in self._active]
+        known = self._active_names
         if len(known) == width:
             return known
         names = default_names(width)
@@ -142,7 +142,7 @@ class Features:
             else:
                 absent += name not in row
                 if text := self._encode_value(row, name, raw):
-                    texts = (texts or {}) | {j: text}
+                    texts = texts | {j: text} if texts else {j: text}
         others = len(row) + absent - len(self._plan)
         if others and others > sum(name in row for name in self.ignore):
             if not all(isinstance(name, str) for name in row):
@@ -203,7 +203,9 @@ class Features:
         return np.dtype(self.form.types).kind in "fiu" and not (np.abs(raw) >= EXACT).any()
 
     def _column(self, name: str, start: int) -> Column:
-        coordinate = any(_matches(name, pattern) and name != pattern for pattern in self.patterns)
+        coordinate = bool(self.patterns) and any(
+            _matches(name, pattern) and name != pattern for pattern in self.patterns
+        )
         return Column(name, start, TEXT if name in self.categorical else NUMBER * coordinate)
 
     def is_new(self, name: str, value: Any) -> bool:
@@ -252,6 +254,7 @@ class Features:
 
     def _arrange(self) -> None:
         self._active = [each for each in self.columns.values() if each.name not in self.ignore]
+        self._active_names = [column.name for column in self._active]
         self._by_start = {column.start: column for column in self.columns.values()}
         self._places = {column.name: place for place, column in enumerate(self._active)}
         # With each column, a type and some categories that need no further thought.
@@ -276,7 +279,7 @@ class Features:
     def _encode_value(self, row: Mapping[str, Any], name: str, raw: Any) -> bytes:
         column = self.columns[name]
         value: Any = row.get(name)
-        if self._dropped.get(name) and name in row:
+        if self._dropped and self._dropped.get(name) and name in row:
             self._dropped[name] = False
             self._arrange()
         j, settled = column.start, column.kind

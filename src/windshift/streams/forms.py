@@ -24,7 +24,7 @@ class TableForm:
     def follow(self, table: Table, given: Any) -> None:
         self.library, self.types = table.library, None
         if table.library == "pandas":
-            self.types = dict(zip(table.names, table.X.dtypes, strict=True))
+            self.types = dict(zip(table.names, table.dtypes, strict=True))
         elif table.library in ("pyarrow", "polars"):
             self.types = table.arrow.schema
         elif table.library in ("numpy", "scipy"):
@@ -34,8 +34,9 @@ class TableForm:
 
     def follow_row(self, row: Any) -> None:
         """Of a row that is not a dict. A dict fits into any kind of table."""
-        library = "numpy" if type(row) is np.ndarray else library_of(row)
-        if library in ("numpy", "scipy") and hasattr(row, "dtype"):
+        if type(row) is np.ndarray:
+            self.library, self.types = "numpy", row.dtype
+        elif (library := library_of(row)) == "scipy":
             self.library, self.types, self.sparse = library, row.dtype, type(row).__name__
         elif library not in (self.library, "columns"):
             self.library, self.types = library, None

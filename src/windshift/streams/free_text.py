@@ -23,7 +23,7 @@ class FreeText(NamedTuple):
 def free_bytes(text: str) -> bytes:
     """The text as UTF-8 if it is free text, and else nothing."""
     data = text.encode()
-    return data if _is_free_text(np.frombuffer(data, np.uint8)) else b""
+    return data if _is_free_text(data) else b""
 
 
 def free_text(values: pa.Array, indices: Ints) -> FreeText | None:
@@ -47,7 +47,7 @@ def joined(columns: dict[int, FreeText], rows: int, features: int) -> FreeText:
 
 
 @inlined
-def _is_free(data: Ints) -> bool:
+def _is_free(data: Ints | bytes) -> bool:
     words, letters, previous = 0, 0, 32
     for i in range(len(data)):
         byte = int(data[i])
@@ -66,7 +66,7 @@ def _is_free(data: Ints) -> bool:
 
 
 @entry
-def _is_free_text(data: Ints) -> bool:
+def _is_free_text(data: bytes) -> bool:
     return _is_free(data)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -24,13 +24,18 @@ def library_of(rows: Any) -> str:
     """Who holds these rows: a library, "records" (dicts), "columns" (a dict) or "lists"."""
     if isinstance(rows, list | tuple):
         return "records" if rows and isinstance(rows[0], Mapping) else "lists"
-    if isinstance(rows, Mapping):
+    return _library_of_type(type(rows))  # type: ignore[arg-type]
+
+
+@cache
+def _library_of_type(holder: type) -> str:
+    if issubclass(holder, Mapping):
         return "columns"
-    for kind in type(rows).__mro__:  # a GeoDataFrame is a DataFrame
+    for kind in holder.__mro__:  # a GeoDataFrame is a DataFrame
         library = kind.__module__.partition(".")[0]
         if library in ("pandas", "polars", "pyarrow", "scipy"):
             return library
-    return "pyarrow" if hasattr(rows, "__arrow_c_stream__") else "numpy"
+    return "pyarrow" if hasattr(holder, "__arrow_c_stream__") else "numpy"
 
 
 class Table:
@@ -65,10 +70,15 @@ class Table:
         """All the rows, dense or sparse, if they are nothing but plain numbers."""
         if self.library not in ("numpy", "scipy", "pandas") or np.ma.isMaskedArray(self.X):
             return None
-        kinds = set(self.X.dtypes) if self.library == "pandas" else [self.X.dtype]
+        kinds = set(self.dtypes) if self.library == "pandas" else [self.X.dtype]
         if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
             return None
         return self.X if self.library == "scipy" else np.asarray(self.X)
+
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        """Of pandas' columns."""
+        return self.X.dtypes.tolist()
 
     def column(self, name: str) -> Values:
         j = self.places[name]
@@ -106,12 +116,12 @@ class Table:
 
     @cached_property
     def arrow(self) -> pa.Table:
-        return pa.table(self.X)
+        return self.X if self.library == "pyarrow" else pa.table(self.X)
 
     def _given(self, j: int) -> Any:
         X, label = self.X, self.labels[j]
         if self.library == "pandas":
-            return X.iloc[:, j]
+            return X[label]
         if self.library == "records":
             return [row.get(label) for row in X]
         if self.library == "columns":
@@ -180,9 +190,9 @@ def _two_dimensional(X: Any, library: str) -> Any:
     """A lone column of a library's is a table of one."""
     if library in ("pandas", "polars"):
         return X.to_frame() if hasattr(X, "to_frame") else X
-    if library == "pyarrow":
+    if library == "pyarrow" and not isinstance(X, pa.Table):
         return pa.table({"x0": X} if isinstance(X, pa.Array | pa.ChunkedArray) else X)
-    if library in ("records", "columns"):
+    if library in ("records", "columns", "pyarrow"):
         return X
     if library != "scipy" and not np.ma.isMaskedArray(X):
         X = np.asarray(X, dtype=object if library == "lists" else None)

@@ -37,7 +37,7 @@ def identifier(value: Any) -> str | None:
 
 def token(text: str) -> int:
     """A 63-bit hash, never 0."""
-    return _token(np.frombuffer(text.encode(), np.uint8))
+    return _token(text.encode())
 
 
 def tokens(texts: pa.Array) -> Ints:
@@ -81,7 +81,7 @@ def id_tokens(ids: pa.Array) -> Ints:
 
 
 @inlined
-def _hash(data: Ints) -> int:
+def _hash(data: Ints | bytes) -> int:
     bits = np.uint64(0xCBF29CE484222325)  # FNV-1a
     for i in range(len(data)):
         bits = (bits ^ np.uint64(data[i])) * np.uint64(0x100000001B3)
@@ -89,7 +89,7 @@ def _hash(data: Ints) -> int:
 
 
 @entry
-def _token(data: Ints) -> int:
+def _token(data: bytes) -> int:
     return _hash(data)
 
 
