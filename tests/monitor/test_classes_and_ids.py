@@ -1,6 +1,7 @@
 """One spelling for each label, key and id, whether rows come singly or in batches."""
 
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pytest
@@ -90,6 +91,12 @@ def test_every_spelling_of_an_id_matches(watched, id):
 def test_keys_are_spelled_as_ids_are(watched):
     keys = [*TWELVES, "12.5", "12.50", "012"]
     assert len(watched(prediction=[1] * len(keys), key=keys).status()) == 4
+
+
+def test_a_uuid_is_its_text(watched):
+    monitor = watched(prediction=[1], id=[UUID(int=7)], key=[UUID(int=8)])
+    monitor.label(str(UUID(int=7)), 1)
+    assert monitor.totals().labels == 1 and list(monitor.status()) == [str(UUID(int=8))]
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,7 @@ def one_hot():
         make_pipeline(Pick(["unit price"]), LogisticRegression()),
         Pipeline([("no", "passthrough"), ("hot", one_hot()), ("fit", LogisticRegression())]),
         lightgbm(),
+        make_pipeline("passthrough", lightgbm()),
     ],
 )
 def test_a_fitted_model_predicts_as_it_does_alone(model):
@@ -105,6 +106,11 @@ def test_a_fitted_model_predicts_as_it_does_alone(model):
             list(FRAME["shop"]),
             FRAME[["shop"]],
         ),
+        (
+            make_pipeline(CountVectorizer(analyzer="char"), LogisticRegression()),
+            list(FRAME["shop"]),
+            pl.Series(list(FRAME["shop"])),
+        ),
     ],
 )
 def test_a_table_is_reshaped_only_for_a_model_that_needs_it(model, fitted_on, X):
@@ -118,6 +124,8 @@ def test_a_model_gets_an_ignored_column_that_it_needs_and_names_one_that_is_abse
     assert list(result.predictions) == list(model.predict(NUMBERS))
     with pytest.raises(ws.InputError, match="needs the columns zone"):
         ws.Monitor(Quiet(), model).run(NUMBERS.rename(columns={"zone": "area"}), EASY)
+    with pytest.raises(ws.InputError, match="needs the column 'zone' to learn"):
+        ws.Monitor(Quiet(), SGDClassifier().fit(NUMBERS, EASY), ignore="zone").run(NUMBERS, EASY)
 
 
 class Spy(BaseEstimator):

@@ -173,7 +173,7 @@ def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
     elif x is None:
         return {}
     elif library_of(x) == "scipy" and x.shape[:-1] in ((), (1,)):
-        x = x.toarray().ravel().tolist()
+        x = (1 * x.toarray()).ravel().tolist()  # its Booleans are numbers
     elif getattr(x, "ndim", 1) != 1 or not hasattr(x, "__len__") or isinstance(x, str):
         raise InputError("a row must be a dict or a flat sequence of values")
     elif isinstance(x, Mapping) or hasattr(x, "items"):

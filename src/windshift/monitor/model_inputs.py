@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from importlib.util import find_spec
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -74,10 +75,11 @@ def _choices(model: Any, rows: Rows, features: Features) -> Iterator[tuple[Shape
     given = [name for name in known if name not in features.ignore]
     given = rows.names if set(given) <= set(rows.names) and table.library != "records" else given
     selections = [fitted] if named else [given, *([table.names] if rows.others else [])]
-    frames: list[Shape] = [partial(_frame, model)] if find_spec("pandas") else []
+    coded = partial(_categorical_frame, model, features)
+    frames: list[Shape] = [_frame, coded] if find_spec("pandas") else []
     shapes: list[Shape]
-    if _category_lists(model) and (named or not table.unnamed):
-        shapes = frames  # LightGBM would read other libraries' codes as its own
+    if getattr(_booster(model), "pandas_categorical", None) and (named or not table.unnamed):
+        shapes = [coded]  # LightGBM would read other libraries' codes as its own
     elif table.unnamed:
         shapes = [*frames, _as_given] if named else [_as_given, *frames]
     elif table.library in ("records", "columns"):
@@ -125,8 +127,8 @@ def _require_fitted_columns(model: Any, table: Table) -> None:
         raise InputError(f"the model needs the columns {', '.join(absent)}")
 
 
-def _category_lists(model: Any) -> list[list[Any]]:
-    return getattr(getattr(model, "booster_", None), "pandas_categorical", None) or []
+def _booster(model: Any) -> Any:
+    return getattr(model, "booster_", None)
 
 
 def _as_given(table: Table, positions: Ints, names: list[str]) -> Any:
@@ -159,22 +161,27 @@ def _records(table: Table, positions: Ints, names: list[str]) -> list[dict[Any, 
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _frame(model: Any, table: Table, positions: Ints, names: list[str]) -> Any:
+def _frame(table: Table, positions: Ints, names: list[str]) -> Any:
     present = [name for name in names if name in table.places]
     if table.library in ("pandas", "pyarrow", "polars") and present == names:
         frame = table.take(positions, names)
-        frame = frame if table.library == "pandas" else frame.to_pandas()
-    else:
-        frame = data_frame(_lists(table, positions, names), {}, len(positions))
-    return _with_categories(model, frame) if _category_lists(model) else frame
+        return frame if table.library == "pandas" else frame.to_pandas()
+    return data_frame(_lists(table, positions, names), {}, len(positions))
 
 
-def _with_categories(model: Any, frame: Any) -> Any:
-    """LightGBM needs the categorical type that it was fitted with, which a dict cannot carry."""
-    wanted = len(_category_lists(model))
-    places = {j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"}
-    if len(places) < wanted:
-        places |= set(model.booster_.params.get("categorical_column", ()))
+def _categorical_frame(
+    model: Any, features: Features, table: Table, positions: Ints, names: list[str]
+) -> Any:
+    """Boosted trees need the categorical type that they were fitted with, which a dict lacks."""
+    frame, text = _frame(table, positions, names), set(compress(features.names, features.is_text))
+    places = {
+        j
+        for j, (name, column) in enumerate(frame.items())
+        if column.dtype.kind == "O" or (name in text and column.isna().all())
+    }
+    booster = _booster(model.steps[-1][1] if hasattr(model, "steps") else model)
+    if len(places) < len(getattr(booster, "pandas_categorical", None) or ()):  # some are numbers
+        places |= set(booster.params.get("categorical_column", ()))
     return frame.astype(dict.fromkeys(frame.columns[sorted(places)], "category"))
 
 

@@ -99,6 +99,12 @@ class SklearnModel(UserModel):
             return np.full(len(positions), -1), probabilities
         if not isinstance(rows, Rows):
             rows = rows_of(self.features.table_of_one(rows), self.features)
+        for name in rows.others if self.learns else []:
+            taught_without = f"the model needs the column {name!r} to learn, but it is no feature"
+            advice = "make it one, or wrap the model in FrozenEstimator"
+            require(
+                name not in getattr(model, "feature_names_in_", ()), f"{taught_without}: {advice}"
+            )
         inputs = self._inputs(model, rows, positions, self.features)
         predictions = np.ravel(model.predict(inputs))
         if hasattr(model, "predict_proba"):

@@ -16,12 +16,11 @@ from windshift.errors import InputError, require
 from windshift.streams.columns import EXACT, Column, Held
 from windshift.streams.forms import TableForm
 from windshift.streams.missing import has_value, is_vector
-from windshift.streams.tables import UNNAMED, default_names
+from windshift.streams.tables import MAX_FEATURES, UNNAMED, default_names
 from windshift.streams.tokens import as_text
 from windshift.streams.values import NUMBER, TEXT, VECTOR
 from windshift.streams.vectors import VectorColumn, check_width
 
-MAX_FEATURES = 10_000
 _PLAIN = (float, int, np.float64, np.float32, np.int64)
 _NO_VALUES: dict[str, float] = {}
 
@@ -200,7 +199,7 @@ class Features:
 
     def _is_plain_matrix(self, raw: Floats) -> bool:
         """Whether the raw values are all there is to know."""
-        return np.dtype(self.form.types).kind in "fiu" and not (np.abs(raw) >= EXACT).any()
+        return np.dtype(self.form.types).kind in "fiub" and not (np.abs(raw) >= EXACT).any()
 
     def _column(self, name: str, start: int) -> Column:
         coordinate = bool(self.patterns) and any(
@@ -231,8 +230,7 @@ class Features:
             start, value = stop, values[names[0]]
             for name in names:
                 if is_vector(value):
-                    dtype = value.dtype.str if isinstance(value, np.ndarray) else ""
-                    columns[name] = VectorColumn(name, stop, len(value), dtype)
+                    columns[name] = VectorColumn.like(value, name, stop)
                 else:
                     columns[name] = self._column(name, stop)
                 stop += columns[name].width

@@ -15,6 +15,7 @@ from windshift.errors import InputError, require
 from windshift.streams.missing import has_value
 from windshift.streams.tokens import as_text
 
+MAX_FEATURES = 10_000
 UNNAMED = ("numpy", "scipy", "lists")  # libraries whose columns have no names
 
 Values: TypeAlias = Any  # an Arrow array, perhaps chunked, or NumPy objects that no Arrow type fits
@@ -68,12 +69,14 @@ class Table:
     @cached_property
     def matrix(self) -> Any:
         """All the rows, dense or sparse, if they are nothing but plain numbers."""
-        if self.library not in ("numpy", "scipy", "pandas") or np.ma.isMaskedArray(self.X):
+        if self.library == "scipy":
+            return self.X
+        if self.library not in ("numpy", "pandas") or np.ma.isMaskedArray(self.X):
             return None
         kinds = set(self.dtypes) if self.library == "pandas" else [self.X.dtype]
         if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
             return None
-        return self.X if self.library == "scipy" else np.asarray(self.X)
+        return np.asarray(self.X)
 
     @cached_property
     def dtypes(self) -> list[Any]:
@@ -106,7 +109,10 @@ class Table:
         if self.library == "polars":
             return X[positions][labels]
         if self.library == "pyarrow":
-            return X.select(places).take(positions)
+            if (np.diff(positions) == 1).all():
+                return X.select(places).slice(positions[0], len(positions))
+            columns = [_takeable(X[j]).take(positions).cast(X[j].type) for j in places]
+            return pa.table(columns, schema=X.select(places).schema)
         if self.library == "records":
             return [{name: X[i][name] for name in labels if name in X[i]} for i in positions]
         if self.library == "columns":
@@ -170,6 +176,9 @@ def distinct(column: Values) -> tuple[Values, Ints]:
     if pa.types.is_dictionary(column.type):
         used, indices = distinct(column.indices)
         return _takeable(column.dictionary).take(used), indices
+    if isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
+        values, indices = distinct(column.storage)
+        return pa.ExtensionArray.from_storage(column.type, values), indices
     try:
         coded = pc.dictionary_encode(_takeable(column))
     except pa.ArrowNotImplementedError as error:
@@ -189,6 +198,7 @@ def _labels(X: Any) -> Iterable[Any]:
 def _two_dimensional(X: Any, library: str) -> Any:
     """A lone column of a library's is a table of one."""
     if library in ("pandas", "polars"):
+        require(not hasattr(type(X), "collect"), "X is a lazy frame: collect it first")
         return X.to_frame() if hasattr(X, "to_frame") else X
     if library == "pyarrow" and not isinstance(X, pa.Table):
         return pa.table({"x0": X} if isinstance(X, pa.Array | pa.ChunkedArray) else X)
@@ -198,6 +208,10 @@ def _two_dimensional(X: Any, library: str) -> Any:
         X = np.asarray(X, dtype=object if library == "lists" else None)
         X = X[:, None] if library == "numpy" and X.ndim == 1 and X.dtype == object else X
     require(X.ndim == 2, f"X must be a table of rows, but has {X.ndim} dimensions")
+    require(
+        X.shape[1] <= MAX_FEATURES,
+        f"{X.shape[1]:,} features are more than the limit of {MAX_FEATURES:,}",
+    )
     return X.tocsr() if library == "scipy" else X
 
 
@@ -207,7 +221,7 @@ def _values(values: Any, name: str) -> Values:
         values = pa.chunked_array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         is_tensor = isinstance(values.type, pa.FixedShapeTensorType)
-        return values.cast(values.type.storage_type) if is_tensor else values
+        return values.cast(values.type.storage_type) if is_tensor else _takeable(values)
     if library == "numpy" and dimensions == 2:
         return pa.FixedSizeListArray.from_arrays(np.ravel(values), values.shape[1])
     flat = dimensions == 1 and isinstance(values, Iterable)

@@ -32,6 +32,13 @@ class VectorColumn:
         self.name, self.start, self.width = name, start, width
         self.dtype = dtype  # of the arrays that were given; "" for lists
 
+    @classmethod
+    def like(cls, vector: Any, name: str, start: int) -> "VectorColumn":
+        dtype = vector.dtype.str if isinstance(vector, np.ndarray) else ""
+        column = cls(name, start, len(vector), dtype)
+        column.encode_value(vector)  # which may refuse it
+        return column
+
     @property
     def names(self) -> list[str]:
         return [f"{self.name}[{j}]" for j in range(self.width)]
