@@ -28,6 +28,7 @@ ROWS = [
     {"size": None, "city": "none", "label": "no"},
     {"size": -2000.25, "city": "New York", "label": None},
 ]
+FAR_CELL = '<dimension ref="A1:XFD1048576"/>'
 ARFF = (
     "% a note\n@RELATION r\n@attribute size real\n@attribute 'city' string\n"
     "@attribute label {yes, no}\n@DATA\n"
@@ -348,6 +349,7 @@ def test_arff_declarations(tmp_path):
         (b"PK\x03\x04\x14\x00", "cannot be unzipped"),
         (zipped(a=CLEAN, b=CLEAN), "must hold one file"),
         (zipped(**{"xl/workbook.xml": "?"}), "cannot be read as a workbook"),
+        (zipped(**{"xl/workbook.xml": "", "xl/worksheets/a": FAR_CELL}), "50,000,000 cells"),
         (gzip.compress(SAVED_AS["bz2"]), "packed twice"),
         ("x," * MAX_COLUMNS + "label\n1\n", "limit of 50,000 columns"),
         (gzip.compress(b"x,label\n1,a\n" + b"0" * 2 * MAX_LINE_BYTES, 1), "16 MB, at line 3"),

@@ -126,3 +126,18 @@ def test_a_late_date_shows_the_order_of_day_and_month(tmp_path):
 
 def test_a_pipe_is_taken_as_it_comes():
     assert ids(piped(b"id,t\n2,2\n1,1\n", 100, WITH_IDS)) == [2, 1]
+
+
+def test_a_malformed_row_is_set_aside_once_while_other_rows_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "CHUNK_ROWS", 50)
+    lines = [f"{n},{n}\n" if n % 100 else "oops\n" for n in jittered(ROWS, 30)]
+    path = write(tmp_path, "id,t\n" + "".join(lines))
+
+    def outcome(chunks):
+        return ids(chunks), [bad.line for chunk in chunks for bad in chunk.bad]
+
+    chunks = list(read(path, WITH_IDS, {}, set_aside=True))
+    assert list(map(len, outcome(chunks))) == [594, 6]
+    for i, chunk in enumerate(chunks):
+        resumed = list(read(path, WITH_IDS, chunk.position, set_aside=True))
+        assert outcome(resumed) == outcome(chunks[i + 1 :])

@@ -68,7 +68,7 @@ def compare(
 ) -> None:
     """Rank methods on your own rows."""
     from windshift.evaluation import comparison
-    from windshift.job.roles import Names
+    from windshift.job.roles import ColumnRoles
     from windshift.monitor.methods import METHOD_NAMES
     from windshift.streams.source import ReadOptions
 
@@ -80,7 +80,7 @@ def compare(
     reading = ReadOptions(
         format, encoding, delimiter, decimal, header, names, date_order, missing, bool(bad_rows)
     )
-    columns = Names(label, ignore=ignore or [], categorical=categorical or []).of_rows()
+    columns = ColumnRoles(label, ignore=ignore or [], categorical=categorical or []).of_rows()
     columns = replace(columns, classes=())  # with no model to predict NA, it is no class
     table, done = _read_whole(sources, columns, reading, bad_rows), []
     with progress_bar() as show:

@@ -16,7 +16,7 @@ _WORST_KEYS = 5
 _CLASSES = 8
 
 
-class Narrator:
+class RunPrinter:
     """An observer of a job."""
 
     def __init__(self, show_progress: Callable[..., None]) -> None:

@@ -113,10 +113,10 @@ def watch(
     missing: options.Missing = None,
 ) -> None:
     """Watch a stream of rows for drift."""
-    from windshift.cli.ends import Ends
-    from windshift.cli.summary import Narrator
+    from windshift.cli.endpoints import Endpoints
+    from windshift.cli.summary import RunPrinter
     from windshift.job.outputs import CsvFile
-    from windshift.job.roles import Names
+    from windshift.job.roles import ColumnRoles
     from windshift.job.sources import Files
     from windshift.job.watch import Job
     from windshift.monitor.monitor import Monitor
@@ -165,10 +165,10 @@ def watch(
         names=names,
         **shared,
     )
-    ends = Ends([*sources, *(labels or []), events], kafka_config, catch_up)
+    endpoints = Endpoints([*sources, *(labels or []), events], kafka_config, catch_up)
     job = Job(
         monitor,
-        Names(
+        ColumnRoles(
             label,
             prediction,
             score,
@@ -178,11 +178,13 @@ def watch(
             ignore or [],
             categorical or [],
         ),
-        source=ends.source(sources, reading),
-        labels=ends.source(labels, ReadOptions(**shared)) if labels else None,
+        source=endpoints.source(sources, reading),
+        labels=endpoints.source(labels, ReadOptions(**shared)) if labels else None,
         reference=Files(reference, reading) if reference else None,
-        events=ends.events(events) if events else None,
-        predictions=ends.predictions(predictions, in_parts=bool(state)) if predictions else None,
+        events=endpoints.events(events) if events else None,
+        predictions=endpoints.predictions(predictions, in_parts=bool(state))
+        if predictions
+        else None,
         bad_rows=CsvFile(bad_rows) if bad_rows else None,
         state=state,
     )
@@ -192,10 +194,10 @@ def watch(
         job.observers.append(Metrics(metrics_host, metrics_port))
     with ExitStack() as stack:
         signals = stack.enter_context(_stopping(job.stop))
-        narrator = Narrator(stack.enter_context(progress_bar()))
-        job.observers.append(narrator)
+        printer = RunPrinter(stack.enter_context(progress_bar()))
+        job.observers.append(printer)
         job.run()
-    narrator.conclude(job, report)
+    printer.conclude(job, report)
     if signals:
         say("Stopped early. The same command goes on from here." if state else "Stopped early.")
         raise typer.Exit(128 + signals[0])

@@ -14,7 +14,7 @@ from windshift.streams.tokens import identifier
 
 
 @dataclass(frozen=True)
-class Names:
+class ColumnRoles:
     label: str | None = None
     prediction: str | None = None
     score: str | None = None

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from windshift.errors import InputError, require
 from windshift.events import Event
 from windshift.job.checkpoint import Checkpoints, Unreported, locked, resumed
-from windshift.job.late import LabelFeed
+from windshift.job.late_labels import LabelFeed
 from windshift.job.missing_labels import MissingLabels
 from windshift.job.outputs import Output
-from windshift.job.roles import Names
+from windshift.job.roles import ColumnRoles
 from windshift.job.skipped import SkippedRows
 from windshift.job.sources import Files, Position, ReadAhead, Source
 from windshift.monitor.monitor import Monitor
@@ -33,7 +33,7 @@ log = logging.getLogger("windshift")
 @dataclass
 class Job:
     monitor: Monitor
-    names: Names
+    names: ColumnRoles
     source: Source
     labels: Source | None = None
     reference: Files | None = None
@@ -65,7 +65,7 @@ class Job:
             stack.callback(self._close)
             self._take_reference()  # all of it, or nothing is saved
             try:
-                self._pump()
+                self._read_sources()
             except InputError:
                 if self._checkpoints.is_open:
                     self._save()
@@ -117,7 +117,7 @@ class Job:
             self._set_aside(chunk, "reference rows")
         bookmark["reference"] = paths
 
-    def _pump(self) -> None:
+    def _read_sources(self) -> None:
         bookmark, names = self.monitor.bookmark, self.names
         columns = names.of_rows(label_optional=self.labels is not None)
         start: Position | None = {} if self.state else None
@@ -187,7 +187,7 @@ class Job:
             self._open()
             self.bad_rows.write(pa.Table.from_pylist([vars(row) for row in chunk.bad]))
         self.rows_set_aside += len(chunk.bad)
-        self.skipped.count(source, chunk.rows.num_rows, len(chunk.bad))
+        self.skipped.count(source, chunk.rows.num_rows + chunk.repeats, len(chunk.bad))
 
     def _finish(self, chunk: Chunk, source: str, events: list[Event]) -> None:
         self._set_aside(chunk, source)

@@ -97,4 +97,5 @@ class Chunk:
     position: dict[str, Any]  # JSON; reading from it gives exactly the rows after these
     done: float | None = None  # the share of the source read, where its size is known
     bad: list[BadRow] = field(default_factory=list)  # set aside among these rows
+    repeats: int = 0  # rows passed over since the last chunk, as another file had them
     labelled_since: list["pa.RecordBatch"] = field(default_factory=list)  # handed on with no label

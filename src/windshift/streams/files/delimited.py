@@ -43,7 +43,7 @@ class Delimited(Layout):
         self.schema, options = schema, schema.options
         self.delimiter = delimiter or ","
         self._given = delimiter
-        self._patience = 3_000_000  # lines that stray quotes may make us read again
+        self._rereads_left = 3_000_000  # lines that stray quotes may make us read again
         has_header = options.header and not options.names
         block = source.peek(1 << 18)
         while not (top := self._top(block, has_header, final=False)):
@@ -133,8 +133,8 @@ class Delimited(Layout):
                 # Blame this line alone, so that a stray quote does not take good rows with it.
                 parsed.faults[start] = "a quote is opened and not properly closed"
                 start, records = start + 1, self._records(lines, start + 1)
-                self._patience -= length
-                require(self._patience > 0, "has too many quotes that are never closed")
+                self._rereads_left -= length
+                require(self._rereads_left > 0, "has too many quotes that are never closed")
                 continue
             if fits and any(row[i].strip(" \t") for i in read):
                 rows.append(row)
@@ -142,7 +142,7 @@ class Delimited(Layout):
             elif not fits and not _is_blank(row):
                 parsed.faults[start] = wrong_width(len(row), self.names)
             start = span.stop
-        self._patience += 100 * len(rows)
+        self._rereads_left += 100 * len(rows)
         parsed.cells = transposed(rows, self.names)
         return parsed
 

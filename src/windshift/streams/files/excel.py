@@ -1,18 +1,32 @@
 """An .xlsx sheet as CSV, so that titles, types and totals follow the same rules in both."""
 
+import re
 from codecs import BOM_UTF8
-from typing import Any
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from windshift.errors import InputError
+from windshift.errors import InputError, require
 from windshift.extras import needed
 from windshift.streams.files.schema import Schema, folded, listed
 from windshift.streams.files.spellings import numbers
 
+MAX_BYTES, MAX_CELLS = 1 << 30, 50_000_000  # a sheet is loaded whole, with its empty cells
 _TOP_ROWS = 100  # in which the header is looked for
+
+
+def check_size(workbook: ZipFile, name: str) -> None:
+    fits = sum(each.file_size for each in workbook.infolist()) <= MAX_BYTES
+    for sheet in (each for each in workbook.namelist() if each.startswith("xl/worksheets/")):
+        with workbook.open(sheet) as file:
+            corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', file.read(4096))
+        if corner:
+            columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
+            fits &= columns * int(corner[2]) <= MAX_CELLS
+    limits = f"{MAX_BYTES >> 30} GB unzipped, and {MAX_CELLS:,} cells up to a sheet's last one"
+    require(fits, f"{name} is past a workbook's limits of {limits}; save it as CSV")
 
 
 def sheet_as_csv(workbook: bytes, name: str, schema: Schema) -> bytes:
@@ -43,7 +57,7 @@ def _has_columns(sheet: pa.RecordBatch, schema: Schema) -> bool:
     return set(map(folded, schema.columns.required)) <= top
 
 
-def _unrounded(text: pa.Array, floats: pa.Array) -> Any:
+def _unrounded(text: pa.Array, floats: pa.Array) -> pa.Array:
     """As text, fastexcel rounds a number to nine places."""
     rounded = pc.not_equal(numbers(text, "."), floats).fill_null(False)
     return pc.if_else(rounded, floats.cast(pa.string()), text)

@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,14 @@ from windshift.streams.files.time_index import UNTIMED, TimeColumn, TimeIndex, i
 from windshift.streams.source import BadRow, Chunk
 
 
+class _HandedOn(NamedTuple):
+    """A file's last row, and its last malformed line, that were handed on."""
+
+    time: float = 2 * UNTIMED
+    place: int = 0
+    bad_line: int = 0
+
+
 class TimeOrder:
     def __init__(self, progress: Progress, position: dict[str, Any] | None) -> None:
         self.progress, self._start, saved = progress, position, position or {}
@@ -33,15 +41,14 @@ class TimeOrder:
         self._recent = RecentRows(columns, saved.get("recent", {}))
         self._remembers = progress.resumable or len(progress.sizes) > 1
         self._buffer = SortBuffer()
-        self._bad: list[BadRow] = []
         self._labelled_since: list[pa.RecordBatch] = []
         self._paths: list[str] = []
         self._position = saved  # the latest at which no row waited
-        # By path, the time and place of the last row handed on: by a stopped run, and by any.
-        self._stopped_at: dict[str, list[float]] = dict(saved.get("handed_on", {}))
+        # By path: how far a stopped run had got since that position, and how far any has.
+        self._stopped_at = {p: _HandedOn(*each) for p, each in saved.get("handed_on", {}).items()}
         self._handed_on = dict(self._stopped_at)
         self._latest_before = self._recent.latest
-        self._rows_read = self._rows_late = 0
+        self._rows_read = self._rows_late = self._repeats = 0
         self._share_read = 0.0
 
     def chunks(self, paths: Sequence[str]) -> Iterator[Chunk]:
@@ -72,9 +79,9 @@ class TimeOrder:
             places = -places if index.is_reversed else places
             runs.append(TimedRows(chunk.rows, times, np.full(size, number, np.int32), places))
             last, nbytes = times[-1] if size else last, nbytes + runs[-1].nbytes
-            self._bad += chunk.bad
             self._rows_read, self._share_read = self._rows_read + size, chunk.done or 0
             self._check_room(nbytes)
+            yield from self._set_aside(chunk.bad, self._paths[number])
             earliest = index.earliest_after(entry["lines"], last)
             if earliest > overlap_ends:
                 self._admit(runs, number, overlap_ends)
@@ -82,8 +89,14 @@ class TimeOrder:
                 yield from self._release(min(earliest, later))
         self._admit(runs, number, overlap_ends)
         was_stopped_in = self._stopped_at.pop(self._paths[number], None)
-        if self._buffer.row_count or self._bad or runs or was_stopped_in:
+        if self._buffer.row_count or runs or was_stopped_in:
             yield from self._release(later)
+
+    def _set_aside(self, bad: list[BadRow], path: str) -> Iterator[Chunk]:
+        done = self._handed_on.get(path, _HandedOn())
+        if bad := [row for row in bad if row.line > done.bad_line]:
+            self._handed_on[path] = done._replace(bad_line=bad[-1].line)
+            yield self._chunk(self.progress.schema.no_rows(), self._buffer.row_count, bad=bad)
 
     def _check_room(self, nbytes: int) -> None:
         limit = self.progress.options.max_memory
@@ -98,7 +111,7 @@ class TimeOrder:
         runs = [run for run in runs if len(run)]
         for run in self._without_repeats(runs, overlap_ends) if self._remembers else runs:
             if stopped_at := self._stopped_at.get(self._paths[number]):
-                time, place = stopped_at
+                time, place, _ = stopped_at
                 is_new = (run.times > time) | ((run.times == time) & (run.places > place))
                 self.progress.rows_read_before += len(run) - int(is_new.sum())
                 run = run.where(is_new)
@@ -115,6 +128,7 @@ class TimeOrder:
         if (early := timed & (times <= overlap_ends)).any():
             repeats[early], labelled[early] = recent.repeats(hashes[early], times[early])
         if repeats.any():
+            self._repeats += int(repeats.sum())
             rows = counted(int(repeats.sum()), "row")
             gained = f", but for {counted(int(labelled.sum()), 'new label')}" * bool(labelled.any())
             self.progress.warn(f"overlaps what was read before: passed over {rows}{gained}.")
@@ -137,18 +151,24 @@ class TimeOrder:
                 break
             files, lasts = np.unique(part.files[::-1], return_index=True)
             for file, row in zip(files.tolist(), (len(part) - 1 - lasts).tolist(), strict=True):
-                self._handed_on[self._paths[file]] = [float(part.times[row]), int(part.places[row])]
-            position = self._position | {"handed_on": dict(self._handed_on)}
-            yield Chunk(part.rows, position, self._share_read * (1 - waiting / self._rows_read))
+                done = self._handed_on.get(path := self._paths[file], _HandedOn())
+                time, place = float(part.times[row]), int(part.places[row])
+                self._handed_on[path] = done._replace(time=time, place=place)
+            yield self._chunk(part.rows, waiting)
         if not waiting:
+            recent = {"time_style": self._time.style, "recent": self._recent.saved()}
+            self._position = self.progress.position() | recent
             self._handed_on = dict(self._stopped_at)
-            self._position = self.progress.position() | {
-                "time_style": self._time.style,
-                "recent": self._recent.saved(),
-                "handed_on": dict(self._handed_on),
-            }
-            yield Chunk(rows, self._position, self._share_read, self._bad, self._labelled_since)
-            self._bad, self._labelled_since = [], []
+            labelled, self._labelled_since = self._labelled_since, []
+            yield self._chunk(rows, 0, labelled_since=labelled)
+
+    def _chunk(self, rows: pa.RecordBatch, waiting: int, **others: Any) -> Chunk:
+        handed_on = {path: list(each) for path, each in self._handed_on.items()}
+        done = self._share_read * (1 - waiting / max(self._rows_read, 1))
+        repeats, self._repeats = self._repeats, 0
+        return Chunk(
+            rows, self._position | {"handed_on": handed_on}, done, repeats=repeats, **others
+        )
 
 
 def _filled(times: Floats, before: float) -> Floats:

@@ -141,7 +141,9 @@ class Schema:
         for name, column in columns.items():
             if column.type == NUMBERS and not _length(self.kinds.get(name, "")):
                 columns[name] = pa.nulls(len(column))
-                _blame(faults, name, column, columns[name], "is a list, unlike earlier values")
+                _record_faults(
+                    faults, name, column, columns[name], "is a list, unlike earlier values"
+                )
             elif name not in self.kinds:
                 columns[name] = pa.nulls(len(column))
             elif self.kinds[name] == NUMBER:
@@ -207,7 +209,7 @@ class Schema:
             kind = DATE if is_time or _nearly_all(dates, len(sample)) else TEXT
         if kind != TEXT and name in self.kinds:
             why = "follows rows of None, - or the like; give that word as --missing, or give"
-            _blame(faults, name, values, pa.nulls(len(values)), f"{why} --categorical")
+            _record_faults(faults, name, values, pa.nulls(len(values)), f"{why} --categorical")
             return
         self.kinds[name] = kind
         if kind == DATE and spellings.has_zone(sample[0].as_py()):
@@ -218,11 +220,11 @@ class Schema:
             text = self._values(column)
             column = spellings.numbers(text, self.decimal or ".")
             why = "is not a number; mend it, or see --decimal, --missing, --categorical, --ignore"
-            _blame(faults, name, text, column, why)
+            _record_faults(faults, name, text, column, why)
             if self.decimal is None:
                 sure = pc.if_else(pc.match_substring(text, ","), pa.nulls(len(text)), column)
                 why = "may have a decimal or a thousands comma; give --decimal"
-                _blame(faults, name, text, sure, why)
+                _record_faults(faults, name, text, sure, why)
         column = _without(column, self._sentinels) if len(self._sentinels) else column
         if name in self.columns.numeric:
             outside = pc.or_(pc.less(column, 0.0), pc.greater(column, 1.0))
@@ -254,7 +256,7 @@ class Schema:
                 moments = [dmy if dmy == mdy else None for dmy, mdy in pairs]
                 why = "is not a date whose day and month are clear; give --date-order dmy or mdy"
         dates = pa.array(moments, TIMESTAMP).take(coded.indices)
-        _blame(faults, name, text, dates, why)
+        _record_faults(faults, name, text, dates, why)
         return dates
 
 
@@ -287,7 +289,9 @@ def _lists(name: str, column: pa.Array, length: int, faults: Faults) -> pa.Array
     if column.type == NUMBERS:
         fits = pc.equal(pc.list_value_length(column), length)
         lists = column if not fits.false_count else pc.if_else(fits, column, lists)
-    _blame(faults, name, column, lists, f"is not a list of {length:,} numbers; see --ignore")
+    _record_faults(
+        faults, name, column, lists, f"is not a list of {length:,} numbers; see --ignore"
+    )
     return lists
 
 
@@ -311,7 +315,7 @@ def _without(values: pa.Array, unwanted: pa.Array) -> pa.Array:
     return pc.if_else(found, pa.nulls(len(values), values.type), values)
 
 
-def _blame(faults: Faults, name: str, cells: pa.Array, read: pa.Array, why: str) -> None:
+def _record_faults(faults: Faults, name: str, cells: pa.Array, read: pa.Array, why: str) -> None:
     """Record the rows that have a cell from which nothing was read."""
     if read.null_count > cells.null_count:
         rows = pc.indices_nonzero(pc.and_(cells.is_valid(), read.is_null()))

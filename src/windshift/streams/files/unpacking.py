@@ -13,12 +13,11 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from windshift.errors import InputError, require
-from windshift.streams.files.excel import sheet_as_csv
+from windshift.streams.files.excel import check_size, sheet_as_csv
 from windshift.streams.files.schema import Schema, listed
 
 PIECE_BYTES = 2 << 20
 SIGNATURE_BYTES = 5
-MAX_WORKBOOK_BYTES = 1 << 30  # unzipped; a sheet is loaded whole
 Pieces = Iterator[bytes]
 
 
@@ -69,10 +68,7 @@ def _unzipped(file: BinaryIO, name: str, schema: Schema, pieces: Pieces) -> Piec
             members = [each for each in archive.infolist() if _is_data(each)]
             names = [each.filename for each in members]
             if "xl/workbook.xml" in names:
-                require(
-                    sum(each.file_size for each in members) <= MAX_WORKBOOK_BYTES,
-                    f"{name} unpacks to more than the limit of 1 GB for a workbook; save it as CSV",
-                )
+                check_size(archive, name)
                 file.seek(0)
                 yield sheet_as_csv(file.read(), name, schema)
                 return

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from windshift.errors import require
-from windshift.job.roles import Names
+from windshift.job.roles import ColumnRoles
 from windshift.job.sources import Position, ReadAhead, Source
 from windshift.streams.source import Chunk
 from windshift.streams.times import column_seconds, column_style, is_dated
@@ -16,7 +16,7 @@ from windshift.streams.times import column_seconds, column_style, is_dated
 class LabelFeed:
     """A live source's labels count as they arrive; a file's count from their times."""
 
-    def __init__(self, source: Source, names: Names, position: Position | None) -> None:
+    def __init__(self, source: Source, names: ColumnRoles, position: Position | None) -> None:
         columns = names.of_labels(timed=not source.live)
         self.time = columns.time
         self._read_to = -math.inf

@@ -8,7 +8,7 @@ from windshift.job.sources import Files, Source
 from windshift.streams.source import ReadOptions
 
 
-class Ends:
+class Endpoints:
     def __init__(self, names: list[str | None], kafka_config: Path | None, catch_up: bool) -> None:
         self.catch_up = catch_up
         if any(map(_is_topic, names)):
