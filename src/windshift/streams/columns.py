@@ -61,7 +61,7 @@ class Column:
         if isinstance(values, np.ndarray):
             self._refuse_nested(any(_is_nested(each) and has_value(each) for each in values))
         elif pa.types.is_nested(values.type):
-            self._refuse_nested(any(map(has_value, values.drop_null().to_pylist())))
+            self._refuse_nested(any(has_value(each.as_py()) for each in values.drop_null()))
 
     def encode_value(self, value: Any) -> tuple[float, bytes]:
         """The raw value, and its bytes if it is free text."""

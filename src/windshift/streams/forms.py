@@ -135,6 +135,7 @@ def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _series(values: list[Any], dtype: Any) -> Any:
+    """A list, where pandas is to infer the type."""
     import pandas as pd
 
     dtype = _resolved(dtype)
@@ -147,9 +148,11 @@ def _series(values: list[Any], dtype: Any) -> Any:
     if (dtype is None or code in ("b", "i", "u", "O")) and any(each is None for each in values):
         values = [np.nan if each is None else each for each in values]
         dtype = dtype if code == "O" else None
+    if dtype is None:
+        return values
     with suppress(ValueError, TypeError, OverflowError):
         return pd.Series(values, dtype=dtype)
-    return pd.Series(values)
+    return values
 
 
 def _described(dtype: Any) -> Any:
