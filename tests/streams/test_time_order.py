@@ -118,6 +118,11 @@ def test_a_row_with_no_time_stays_behind_the_one_before(tmp_path):
     assert ids(read(write(tmp_path, "id,t\n3,9\n4,\n1,5\n2,\n5,10\n"), WITH_IDS)) == [1, 2, 3, 4, 5]
 
 
+def test_a_row_with_no_time_is_known_in_an_overlap(tmp_path):
+    today = write(tmp_path, "id,t\n1,1\n2,\n3,3\n")
+    assert after(today, lambda: write(tmp_path, "id,t\n2,\n3,3\n4,4\n", "next")) == [4]
+
+
 def test_a_late_date_shows_the_order_of_day_and_month(tmp_path):
     late = write(tmp_path, "id,t\n2,02/03/2024\n", "a.csv")
     later = write(tmp_path, gzip.compress(b"id,t\n3,02/13/2024\n1,01/04/2024\n"), "b.gz")

@@ -68,17 +68,20 @@ class TimeOrder:
 
     def _file(self, number: int, index: TimeIndex, later: float) -> Iterator[Chunk]:
         """`later` is the earliest time in the files after this one."""
-        progress, last = self.progress, index.first
+        progress = self.progress
         overlap_ends = -math.inf if index.continues else self._recent.latest
         runs: list[TimedRows] = []  # all that may overlap, which are judged together
         nbytes = 0
         for chunk in file_chunks(index.path, progress):
             entry, size = progress.files.entry, len(chunk.rows)
-            times = _filled(self._time.seconds(chunk.rows), last)
+            times = _filled(
+                self._time.seconds(chunk.rows), last := entry.get("last_time", index.first)
+            )
             places = np.arange(entry["rows"] - size, entry["rows"])
             places = -places if index.is_reversed else places
             runs.append(TimedRows(chunk.rows, times, np.full(size, number, np.int32), places))
-            last, nbytes = times[-1] if size else last, nbytes + runs[-1].nbytes
+            last, nbytes = float(times[-1]) if size else last, nbytes + runs[-1].nbytes
+            progress.files.note(last_time=last)
             self._rows_read, self._share_read = self._rows_read + size, chunk.done or 0
             self._check_room(nbytes)
             yield from self._set_aside(chunk.bad, self._paths[number])
@@ -122,10 +125,12 @@ class TimeOrder:
         if not runs:
             return
         recent = self._recent
-        hashes = np.concatenate([recent.hashes(run.rows, run.times) for run in runs])
+        own_times = [self._time.seconds(run.rows) for run in runs]
+        hashes = np.concatenate([*map(recent.hashes, (run.rows for run in runs), own_times)])
         times = np.concatenate([run.times for run in runs])
         (repeats, labelled), timed = np.zeros((2, len(times)), bool), times > UNTIMED
         if (early := timed & (times <= overlap_ends)).any():
+            early |= timed & np.isnan(np.concatenate(own_times))
             repeats[early], labelled[early] = recent.repeats(hashes[early], times[early])
         if repeats.any():
             self._repeats += int(repeats.sum())

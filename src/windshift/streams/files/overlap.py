@@ -52,7 +52,7 @@ class RecentRows:
 
         The lowest bit says whether the row has a label.
         """
-        total = _mixed(times.view(np.uint64))
+        total = _mixed(np.nan_to_num(times).view(np.uint64))
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
             counts = name != self._time and (name in self._identity or not self._identity)
             if counts and column.null_count < len(column) and not pa.types.is_nested(column.type):
