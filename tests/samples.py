@@ -33,4 +33,4 @@ def model_log(error_rates, spell=3000, seed=0, positives=0.5):
 
 def said(events):
     """Events without what depends on their key."""
-    return [{**event.to_dict(), "id": None, "key": None} for event in events]
+    return [{**event.to_dict(), "id": None, "incident": None, "key": None} for event in events]

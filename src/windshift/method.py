@@ -113,6 +113,9 @@ class StreamView(Protocol):
     def relearn_user_model(self, since: int) -> None:
         """`relearn` for a user's Python model alone, which has no spare."""
 
+    def restart_watcher(self) -> None:
+        """Forget all evidence."""
+
     def replace(self, model: Model, watcher: Watcher) -> None:
         """Carry on with another model, whose predictions are scored from the next row."""
 

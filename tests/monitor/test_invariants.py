@@ -1,13 +1,15 @@
 """What holds for every method. Each pair here is a compilation, so learners take one method."""
 
+import gc
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from samples import mixed_stream
 
 import windshift as ws
-from windshift.core.arrays import flattened
 from windshift.detectors import DETECTORS
 from windshift.learners import LEARNERS
 from windshift.monitor.methods import METHODS
@@ -17,6 +19,7 @@ LOGGED = np.where(X["a"].to_numpy() > 0.5, "dog", "cat").astype(object)
 LEARNING = {"auto": "mixture", "dmddm-s": None}
 
 CASES = [(name, LEARNING.get(name, "log")) for name in sorted(DETECTORS | METHODS)]
+CASES += [("auto", "referred log")]
 CASES += [("ddm", name) for name in LEARNERS if name != "mixture"]
 
 
@@ -24,10 +27,16 @@ CASES += [("ddm", name) for name in LEARNERS if name != "mixture"]
 def case(request):
     method, learner = request.param
     params = {"counts": "running"} if method == "dmddm-s" else {}
-    logged = learner == "log"
+    logged = learner in ("log", "referred log")
 
     def start(**settings):
-        return ws.Monitor(method, None if logged else learner, params=params, seed=3, **settings)
+        monitor = ws.Monitor(method, None if logged else learner, params=params, seed=3, **settings)
+        if learner == "referred log":
+            rows, y = (each[:700] for each in mixed_stream(seed=1))
+            monitor.set_reference(
+                rows, y, prediction=np.where(rows["a"].to_numpy() > 0.5, "dog", "cat")
+            )
+        return monitor
 
     def run(monitor, start=0, stop=None, y=Y, **columns):
         prediction = LOGGED[start:stop] if logged else None
@@ -89,13 +98,50 @@ def test_an_immediate_label_is_a_late_label_with_no_wait(case):
 
 
 def test_memory_stops_growing(case):
-    start, run, _ = case
+    start, _, logged = case
     monitor = start()
-    run(monitor, stop=10)
-    spec = monitor._router.spec
+    # A Hoeffding tree reaches its cap in about a million rows, and all else in 33,000.
+    has_tree = monitor.settings.method == "dmddm-s" or monitor.settings.learner == "hoeffding-tree"
+    rows = np.tile(np.arange(100, 700), 1800 if has_tree else 60)
+    given = {"X": X.take(rows), "y": Y[rows], "prediction": LOGGED[rows] if logged else None}
+    monitor.run(**given)
+    tracemalloc.start()
+    for _ in range(3):  # states grow each time that the rows quadruple
+        monitor.run(**given)
+    monitor._parts.router.events.clear()  # they have a cap of their own
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 200_000
 
-    def size(rows):
-        state = spec.blank(spec.first_capacity._replace(rows=rows))
-        return sum(array.nbytes for array in flattened(state).values())
 
-    assert size(2**30) == size(2**40) < 64e6
+def test_a_column_that_comes_or_goes_is_one_event(case):
+    start, _, logged = case
+    steady = X.select(["a", "town"])[:740]
+    extra = np.random.default_rng(0).normal(size=740)
+    table = steady.append_column("extra", pa.array(extra, mask=np.arange(740) < 300))
+    predictions = LOGGED[:740] if logged else [None] * 740
+
+    def run(monitor, rows, first, last):
+        logs = LOGGED[first:last] if logged else None
+        return monitor.run(rows[first:last], Y[first:last], prediction=logs)
+
+    monitor, by_row = start(), start()
+    for each in (monitor, by_row):
+        run(each, steady, 0, 200)
+    result = run(monitor, table, 200, 600)
+    steps = [
+        by_row.update({n: v for n, v in x.items() if v is not None}, y, prediction=prediction)
+        for x, y, prediction in zip(
+            table.to_pylist()[200:600], Y[200:], predictions[200:], strict=False
+        )
+    ]
+    assert [event for step in steps for event in step.events] == result.events
+    assert [step.prediction for step in steps] == list(result.predictions)
+    assert np.mean(result.predictions[100:] == Y[300:600]) > 0.75
+    monitor = ws.Monitor.load(monitor.to_bytes())
+    events = result.events + run(monitor, steady, 600, 740).events
+    assert [(each.kind, each.row) for each in events if "extra" in each.features] == [
+        ("input", 300),
+        ("input", 600),
+    ]

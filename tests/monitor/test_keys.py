@@ -45,6 +45,16 @@ def test_too_many_keys_are_refused_before_any_is_made():
     assert monitor.totals().rows == 0
 
 
+def test_keys_that_would_need_too_much_memory_are_refused_until_more_is_allowed():
+    monitor, rows = ws.Monitor("ddm", max_memory="1MB"), np.arange(200)
+    with pytest.raises(ws.InputError, match="more than the 1 MB allowed: is the key an id"):
+        monitor.run(None, rows % 2, prediction=rows % 2, key=rows)
+    assert monitor.totals().rows == 0
+    monitor.reconfigure(max_memory="1GB")
+    monitor.run(None, rows % 2, prediction=rows % 2, key=rows)
+    assert len(monitor.status()) == 200
+
+
 def test_a_key_is_the_same_when_it_is_written_as_a_float():
     keys = ["7", "7.0", "7.05", "7", "", None, "7.0"]
     result = ws.Monitor().run(None, prediction=[0] * len(keys), key=keys)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -26,18 +28,20 @@ def test_labels_count_in_order_of_arrival_as_a_plain_replay_has_it(seed, max_pen
     ids = rng.integers(rows + 20, size=250)  # some twice, some never, some unknown
     times, labels = ids + rng.random(250) * 80, rng.integers(2, size=250)
 
-    expected, counts, done = [], dict.fromkeys(["expired", "duplicate", "unknown"], 0), set()
+    expected, given = [], {}
+    counts = dict.fromkeys(["expired", "duplicate", "unknown", "corrected"], 0)
     for at in np.argsort(times):
         id, newest = ids[at], min(int(times[at]), rows - 1)
-        if id in done:
-            counts["duplicate"] += 1
-        elif id >= rows:
+        if id >= rows:
             counts["unknown"] += 1
         elif newest - id >= max_pending:
             counts["expired"] += 1
+        elif given.get(id) == labels[at]:
+            counts["duplicate"] += 1
         else:
             expected.append(int(predictions[id] != labels[at]))
-        done.add(id)
+            counts["corrected"] += id in given
+            given[id] = labels[at]
 
     recorder = Recorder()
     monitor = ws.Monitor(recorder, max_pending=max_pending)
@@ -48,6 +52,7 @@ def test_labels_count_in_order_of_arrival_as_a_plain_replay_has_it(seed, max_pen
     monitor.settle()
     assert recorder.errors == expected
     assert {name: monitor.overview().late_labels[name] for name in counts} == counts
+    assert monitor.totals().errors == sum(predictions[id] != given[id] for id in given)
 
 
 def test_a_label_is_scored_against_the_prediction_made_at_the_time():
@@ -136,3 +141,103 @@ def test_a_span_of_time_is_not_taken_for_a_number_of_rows():
 def test_a_label_with_no_time_is_named():
     with pytest.raises(ws.InputError, match="id b has no time"):
         ws.Monitor().labels(["a", "b"], [0, 1], [3, None])
+
+
+@pytest.mark.parametrize("first", ["assumed", "late", "with the row"])
+def test_a_chargeback_corrects_the_label_in_counts_and_status(first):
+    rows, legit = np.arange(400), ["legit"] * 400
+    assumed = {"assume_label": "legit", "assume_after": 0} if first == "assumed" else {}
+    monitor = ws.Monitor("adwin", **assumed)
+    monitor.run(None, legit if first == "with the row" else None, prediction=legit, id=rows)
+    if first == "late":
+        monitor.labels(rows, legit)
+    assert monitor.status()[None]["status"] == "ok"
+    monitor = ws.Monitor.load(monitor.to_bytes())
+    events = monitor.labels(rows[250:350], ["fraud"] * 100)
+    assert (monitor.totals().errors, monitor.overview().late_labels["corrected"]) == (100, 100)
+    assert monitor.totals().labels == 400 - (first == "assumed")
+    assert monitor.status()[None]["status"] == "degraded"
+    assert events[0].kind == "concept"
+
+
+def test_an_older_label_corrects_no_newer_one():
+    monitor = ws.Monitor("ddm")
+    monitor.run(None, prediction=["fraud"] * 2, id=[1, 2], time=[0, 10])
+    monitor.label(1, "fraud", time=5)
+    monitor.label(1, "legit", time=3)
+    assert (monitor.totals().labels, monitor.totals().errors) == (1, 0)
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+def test_labels_are_matched_by_key_and_id(labels_first):
+    shops, ids = np.tile(["a", "b", "c"], 300), np.repeat(np.arange(300), 3)
+    monitor, calls = ws.Monitor("ddm"), []
+    calls.append(lambda: monitor.run(None, prediction=shops, id=ids, key=shops))
+    calls.append(lambda: monitor.labels(ids, shops, key=shops))
+    for call in calls[::-1] if labels_first else calls:
+        call()
+    monitor.settle()
+    assert (monitor.totals().labels, monitor.totals().errors) == (900, 0)
+    assert not any("reused" in note for note in monitor.overview().notes)
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+def test_a_quiet_keys_label_is_used_once_any_row_is_later(labels_first):
+    monitor = ws.Monitor("ddm")
+    if labels_first:
+        monitor.labels([1, 2], [0, 0], [5, 50])
+    monitor.run(None, prediction=[1] * 3, id=[1, 2, 3], time=[0, 1, 9], key=["a", "a", "b"])
+    if not labels_first:
+        monitor.labels([1, 2], [0, 0], [5, 50])
+    assert monitor.totals().labels == 1
+    monitor = ws.Monitor.load(monitor.to_bytes())
+    monitor.update(None, id=4, prediction=1, time=51, key="b")
+    assert monitor.totals().labels == 2
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.integers(2, 400))
+def test_keys_share_a_clock_alike_in_rows_and_batches(seed, batch):
+    rng, rows = np.random.default_rng(seed), np.arange(1200)
+    y, predictions = model_log([0.05, 0.7], spell=600, seed=seed)
+    keys, times = rng.geometric(0.4, len(rows)), rows + rng.normal(0, 20, len(rows))
+    one, many, singly, together = ws.Monitor("ddm"), ws.Monitor("ddm"), [], []
+    due = times + rng.exponential(40, len(rows))
+    one.labels(rows, y, due), many.labels(rows, y, due)
+    for row in rows:
+        given = {"prediction": predictions[row], "time": times[row], "key": keys[row]}
+        singly += one.update(None, id=row, **given).events
+    for part in np.split(rows, rows[batch::batch]):
+        given = {"prediction": predictions[part], "time": times[part], "key": keys[part]}
+        together += many.run(None, id=part, **given).events
+    assert singly == together != []
+    assert one.totals() == many.totals()
+
+
+def test_a_log_sorted_by_key_does_not_hurry_the_next_keys_labels():
+    monitor = ws.Monitor("ddm")
+    monitor.labels([3], [0], [50])
+    monitor.run(None, prediction=[1] * 4, id=[1, 2, 3, 4], time=[0, 99, 0, 9], key=list("aabb"))
+    assert monitor.totals().labels == 0
+
+
+def test_a_wait_is_in_the_unit_of_epoch_times():
+    start = 1_700_000_000_000
+    for wait in ("2s", 2000):
+        monitor = ws.Monitor("ddm", assume_label=0, assume_after=wait)
+        monitor = ws.Monitor.load(monitor.to_bytes())
+        monitor.run(None, prediction=[0] * 3, time=[start, start + 1000, start + 2500])
+        assert monitor.totals().labels == 1
+
+
+def test_one_waiting_row_costs_little():
+    X, y = np.zeros((10_000, 50)), np.zeros(10_000)
+    monitor = ws.Monitor("ddm", assume_label=0, assume_after=10**6)
+    monitor.run(X, y, prediction=y)
+    tracemalloc.start()
+    for _ in range(10):
+        monitor.run(X, np.append(y[1:], np.nan), prediction=y)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert monitor.overview().late_labels["rows_waiting"] == 10
+    assert held < 3e6  # of which 1.6 MB is the history, and a place for every row would be 40 MB

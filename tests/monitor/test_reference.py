@@ -40,6 +40,18 @@ def test_a_reference_in_parts_is_the_whole():
     assert events == referred().run(None, BAD[0], prediction=BAD[1]).events != []
 
 
+@pytest.mark.parametrize("rows", [0, 10])
+def test_a_reference_outlasts_saving_and_serves_later_keys(rows):
+    def finish(monitor):
+        return monitor.run(None, BAD[0], prediction=BAD[1], key=["late"] * 2000).events
+
+    monitor = referred()
+    monitor.run(None, GOOD[0][:rows], prediction=GOOD[1][:rows], key=["first"] * rows)
+    loaded = ws.Monitor.load(monitor.to_bytes())
+    assert loaded.has_reference
+    assert finish(loaded) == finish(referred()) != []
+
+
 def test_a_key_with_too_few_rows_borrows_the_pooled_reference():
     keys = np.repeat(["easy", "hard", "rare"], [2000, 1990, 10])
     y, predictions = (np.concatenate(pair) for pair in zip(GOOD, BAD, strict=True))

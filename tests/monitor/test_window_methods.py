@@ -91,8 +91,8 @@ def test_a_late_label_takes_its_row_out_of_the_unlabelled_window():
         monitor.update([float(row)], id=row)
     monitor.label(2, "yes")
     monitor.update([6.0], id=6)
-    lesson = monitor._method._training_rows(
-        *(getattr(monitor._router.streams[0], each) for each in ("watcher", "layout"))
+    lesson = monitor._parts.method._training_rows(
+        *(getattr(monitor._parts.router.streams[0], each) for each in ("watcher", "layout"))
     )
     assert lesson[0].ravel().tolist() == [0, 1, 2, 3, 4, 5]
 

@@ -1,6 +1,6 @@
 """The file that state is saved in: JSON and plain arrays, versioned and checksummed.
 
-windshift state 1\\n
+windshift state 2\\n
 {"header": ..., "arrays": [[name, dtype, shape], ...]}\\n
 the arrays' bytes, one after another, as a Zstandard stream
 the SHA-256 of everything above
@@ -21,7 +21,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from windshift.errors import InputError, require
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"windshift state "
 _DIGEST_SIZE = 32
 
@@ -37,7 +37,7 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
     sink.write(json.dumps({"header": header, "arrays": listing}).encode() + b"\n")
     with pa.CompressedOutputStream(sink, "zstd") as compressed:
         for array in arrays.values():
-            compressed.write(array.reshape(-1).view(np.uint8))
+            compressed.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
     body = sink.getvalue()
     return b"".join([body, hashlib.sha256(body).digest()])
 
@@ -60,7 +60,7 @@ def unpack(data: bytes, name: str = "the state") -> Contents:
             dtype = _dtype(descr)
             stored = stream.read_buffer(math.prod(shape) * dtype.itemsize)
             arrays[path] = np.frombuffer(stored, dtype).reshape(shape)
-        return described["header"], arrays
+        return described["header"] | {"format": version}, arrays
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, OSError, MemoryError, SyntaxError) as error:
@@ -91,10 +91,21 @@ def write(
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         raise OSError(error.errno, f"cannot save the state: {error.strerror}", str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then a power cut could undo the rename. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def read(path: str | os.PathLike[str]) -> Contents:

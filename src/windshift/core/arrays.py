@@ -1,5 +1,6 @@
 """State as nested named tuples of arrays: making, growing, saving and checking it."""
 
+import operator
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
@@ -66,18 +67,61 @@ def grown(state: S, blank: S) -> S:
     return mapped(lay, state, blank)
 
 
-def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
-    """Fill a blank state from saved arrays, refusing any that a kernel could not safely index.
-
-    A state whose arrays hold indices has a plain Python method `is_valid()` to check their range.
-    """
-    arrays = flattened(blank)
-    require(arrays.keys() == saved.keys(), "the saved state holds other arrays than expected")
+def by_field(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each field of a record array under a path of its own, as a view."""
+    found: dict[str, np.ndarray] = {}
     for path, array in arrays.items():
-        fits = saved[path].shape == array.shape and saved[path].dtype == array.dtype
-        require(fits, f"the saved array {path} has the wrong shape or type")
-        array[...] = saved[path]
-    for path, part in walk(blank):
+        names = array.dtype.names
+        found |= {f"{path}.{name}": array[name] for name in names} if names else {path: array}
+    return found
+
+
+def differences(arrays: Mapping[str, np.ndarray], blank: Any) -> dict[str, np.ndarray]:
+    """The arrays and fields of a state, or of a stack of states, that are not as in a blank one.
+
+    What is left out includes every setting and constant, so `restore` takes those from its blank.
+    """
+    blanks, found = by_field(flattened(blank)), {}
+    for path, array in by_field(arrays).items():
+        usual = blanks[path].tobytes()
+        first = array[0] if array.ndim > blanks[path].ndim else array
+        if usual and (
+            first.tobytes() != usual or array.tobytes() != usual * (array.size // first.size)
+        ):
+            found[path] = array
+    return found
+
+
+def fits(blank: Any, saved: Mapping[str, np.ndarray], larger: bool = False) -> bool:
+    """Whether the saved arrays have the blank's shapes, or with `larger` at most those."""
+    arrays = by_field(flattened(blank))
+    pairs = [(each, arrays[path]) for path, each in by_field(saved).items() if path in arrays]
+    return all(
+        old.ndim == new.ndim
+        and all(map(operator.le if larger else operator.eq, old.shape, new.shape))
+        and np.can_cast(old.dtype, new.dtype, "same_kind")
+        for old, new in pairs
+    )
+
+
+def overlay(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
+    """Lay saved arrays that fit over a blank state. It keeps its own where none was saved."""
+    arrays = by_field(flattened(blank))
+    for path, old in by_field(saved).items():
+        if path in arrays:
+            arrays[path][tuple(map(slice, old.shape))] = old
+
+
+def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
+    """Fill a blank state from saved arrays, refusing any that a kernel could not safely index."""
+    require(fits(blank, saved), "a saved array has the wrong shape or type")
+    overlay(blank, saved)
+    validate(blank)
+
+
+def validate(state: Any) -> None:
+    """A state whose arrays hold indices has a plain Python method `is_valid()` to check them."""
+    for path, part in walk(state):
         is_valid = part.is_valid() if hasattr(part, "is_valid") else True
         require(is_valid, f"the saved state has an index out of range in {path or 'its top level'}")
 

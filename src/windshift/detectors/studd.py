@@ -41,14 +41,14 @@ class STUDD(RowDetector):
 
     def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         return Mimic(
-            scalars(window=self.window, trained=0),
+            scalars(window=self.window, lessons=0),
             LEARNERS[self.student]().start(capacity, seed),
             PageHinkley(self.delta, self.threshold, floored=True).start_one_side(),
             new_disagreement(),
         )
 
     def decide(self, state: "Mimic", layout: Layout) -> Verdict:
-        state.scalars[0].trained = 0
+        state.scalars[0].lessons = 0
         return state.disagreement.verdict()
 
 
@@ -61,11 +61,11 @@ class Mimic(NamedTuple):
 
     def step(self, layout: Layout, x: Floats, row: int, label: int, prediction: int) -> int:
         s = self.scalars[0]
-        if s.trained == 0:
+        if s.lessons == 0:
             self.student.reset()
         guess, _ = self.student.predict(layout, x)
-        if s.trained < s.window:
-            s.trained += 1
+        if s.lessons < s.window:
+            s.lessons += 1
             self.student.learn(layout, x, prediction)
             return STABLE
         self.disagreement.add(guess != prediction, row, self.test)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Model(Protocol):
 
 class Learner(ABC):
     """A classifier's settings, as a frozen dataclass that checks them on construction."""
+
+    version: ClassVar[int] = 1  # of its arrays' meaning; a saved model of another is relearned
 
     @abstractmethod
     def start(self, capacity: Capacity, seed: int) -> Model:

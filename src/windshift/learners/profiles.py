@@ -101,8 +101,10 @@ class Profiles(NamedTuple):
 
 
 def new_profiles(capacity: Capacity, size: int) -> Profiles:
+    table = np.zeros((size, PEAK + 1, capacity.features))
+    table[:, LOW], table[:, HIGH], table[:, PEAK] = math.inf, -math.inf, 1.0  # for a late column
     return Profiles(
-        table=np.zeros((size, PEAK + 1, capacity.features)),
+        table=table,
         slot_counts=np.zeros((size, capacity.slots), np.uint32),
         rows=np.zeros(size),
         offset=np.zeros(size),

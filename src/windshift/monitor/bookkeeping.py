@@ -1,19 +1,20 @@
 """One key's bookkeeping round the model and the method: rows, codes, counts and waiting labels."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints, Scalars, within
 from windshift.core.box import Box
-from windshift.core.jit import entry, state
+from windshift.core.jit import entry, inlined, state
 from windshift.core.random import uniform
 from windshift.core.window import Window
 from windshift.monitor.codebook import Codebook
 from windshift.monitor.column_checks import ColumnChecks
 from windshift.monitor.encoded_batch import EncodedBatch
-from windshift.monitor.pending import LabelQueue, Pending
+from windshift.monitor.label_queue import ASSUMED, AT_ONCE, LabelQueue
+from windshift.monitor.pending import ANONYMOUS, CLOSED, UNWANTED, WAITING, Pending
 from windshift.monitor.recent_errors import RecentErrors
 from windshift.monitor.row_times import RowTimes
 from windshift.monitor.timeline import Timeline
@@ -45,10 +46,14 @@ class Bookkeeping(NamedTuple):
         options, row = self.options[0], self.now[0].row + 1
         if row + self.counters[0].reference_rows == self.counters[0].row_capacity:
             return MORE_ROWS
-        if self.may_wait(batch, i):
-            if len(self.pending.rows) < options.max_pending and not self.pending.is_free(row):
+        if self.pending.counts[0].size:
+            self.counters[0].dropped += self.pending.expire(row + 1 - options.max_pending)
+        waits = self.may_wait(batch, i)
+        if waits or _has_id(batch, i):
+            if self.pending.is_full(waits):
                 return MORE_PENDING
-            if self.label_queue.size[0] + 2 > len(self.label_queue.heap):
+            first, stop = _early_labels(batch, i)
+            if self.label_queue.counts[0].size + stop - first + waits > len(self.label_queue.heap):
                 return MORE_LABELS
         if len(batch.logged) and batch.logged[i] >= 0 and self.codebook.code(batch.logged[i]) < 0:
             return MORE_CLASSES
@@ -57,7 +62,7 @@ class Bookkeeping(NamedTuple):
     def may_wait(self, batch: EncodedBatch, i: int) -> bool:
         if self.now[0].in_reference or (len(batch.label) and batch.label[i] >= 0):
             return False
-        return self.options[0].assumed_label >= 0 or (len(batch.id) > 0 and batch.id[i] != 0)
+        return self.options[0].assumed_label >= 0 or _has_id(batch, i)
 
     def load_row(self, batch: EncodedBatch, i: int) -> None:
         start, step = i * batch.strides[0], batch.strides[1]
@@ -72,7 +77,8 @@ class Bookkeeping(NamedTuple):
         now.row += 1
         counters.time = batch.time[i] if len(batch.time) else math.nan
         self.recall(prediction, probability, counters.time)
-        now.disagreement, now.wants_label = -1, True
+        now.disagreement, now.wants_label, now.corrected_label = -1, True, -1
+        counters.label_time = math.inf
         if not now.in_reference:
             self.column_checks.see(self.codebook.layout, self.raw, self.x, now.row)
             if len(self.times.latest):
@@ -102,58 +108,91 @@ class Bookkeeping(NamedTuple):
         batch.wanted[i] = now.wants_label
         batch.used[i] = shown and len(batch.label) > 0 and batch.label[i] >= 0
         if self.may_wait(batch, i):
-            self.wait(batch, i, shown)
+            self.hold(
+                batch, i, (WAITING if _has_id(batch, i) else ANONYMOUS) if shown else UNWANTED
+            )
+            deadline = (now.time if len(batch.time) else now.row) + options.assume_after
+            if options.assumed_label >= 0 and not math.isnan(deadline):
+                self.label_queue.push(deadline, now.row, options.assumed_label, True)
+        elif _has_id(batch, i):
+            self.hold(batch, i, CLOSED)  # until its own label is taken
 
-    def wait(self, batch: EncodedBatch, i: int, wanted: bool) -> None:
-        options, counters, now, row = (
-            self.options[0],
-            self.counters[0],
-            self.now[0],
-            self.now[0].row,
-        )
-        place = self.pending.place(row)
-        waiting = self.pending.rows[place]
-        counters.dropped += waiting.row >= 0
-        waiting.row, waiting.wanted = row, wanted
-        waiting.prediction, waiting.probability = now.prediction, batch.probability[i]
-        waiting.time = now.time
-        for j in range(len(self.raw)):
-            self.pending.raw[place, j] = self.raw[j]
-        if len(batch.id) and batch.early_label[i] >= 0:
-            self.label_queue.push(batch.early_time[i], row, batch.early_label[i], False)
-        deadline = (counters.time if len(batch.time) else row) + options.assume_after
-        if options.assumed_label >= 0 and not math.isnan(deadline):
-            self.label_queue.push(deadline, row, options.assumed_label, True)
+    def hold(self, batch: EncodedBatch, i: int, label: int) -> None:
+        now = self.now[0]
+        held = self.pending.append(now.row, label, self.raw)
+        held.prediction, held.probability = now.prediction, batch.probability[i]
+        held.time = now.time
+        first, stop = _early_labels(batch, i)
+        for early in batch.early[first:stop]:
+            self.label_queue.push(early.time, now.row, early.label, False)
 
     def load_due_row(self) -> bool:
         """Fetch the earliest label's row, or drop and count the label if no row can use it."""
         counters, due = self.counters[0], self.label_queue.heap[0]
+        position, is_real = self.pending.find(due.row), due.arrival != ASSUMED
         if self.now[0].row - due.row >= self.options[0].max_pending:
-            counters.expired += not due.assumed
-        elif not self.pending.holds(due.row):
-            counters.duplicate += not due.assumed
-        elif self.pending.rows[self.pending.place(due.row)].wanted:
-            for j in range(len(self.raw)):
-                self.raw[j] = self.pending.raw[self.pending.place(due.row), j]
-            return True
+            counters.expired += is_real
+        elif position < 0:
+            counters.duplicate += is_real
         else:
-            self.pending.rows[self.pending.place(due.row)].row = -1
+            held = self.pending.at(position)
+            if held.place >= 0 or (is_real and self.corrects(due, held)):
+                for j in range(len(self.raw)):
+                    self.raw[j] = self.pending.raw[held.place, j] if held.place >= 0 else math.nan
+                return True
+            counters.duplicate += is_real and held.label != UNWANTED
+            if held.label == UNWANTED:
+                held.label = CLOSED
+            elif is_real:
+                held.label_time = max(held.label_time, due.time)
         self.label_queue.pop()
         return False
 
-    def take_due_label(self) -> int:
-        """Release the earliest label's row, and return it."""
-        due = self.label_queue.heap[0]
-        row, waiting = due.row, self.pending.rows[self.pending.place(due.row)]
-        self.counters[0].assumed += due.assumed
-        waiting.row = -1
+    def corrects(self, due: Any, held: Any) -> bool:
+        is_later = due.time >= held.label_time or due.time < AT_ONCE / 2
+        return held.label >= 0 and is_later and self.codebook.classes[held.label] != due.label
+
+    def take_due_label(self, y: int) -> int:
+        """Give the earliest label, of class code `y`, to its row, and return that."""
+        counters, due = self.counters[0], self.label_queue.heap[0]
+        held = self.pending.at(self.pending.find(due.row))
+        self.recall(held.prediction, held.probability, held.time)
+        self.now[0].corrected_label = max(held.label, -1)
+        counters.label_time = due.time
+        counters.assumed += due.arrival == ASSUMED
+        if due.arrival != ASSUMED:
+            held.label_time = due.time
+        held.label = CLOSED if held.label == ANONYMOUS else y
+        self.pending.release(held)
         self.label_queue.pop()
-        self.recall(waiting.prediction, waiting.probability, waiting.time)
-        return row
+        return held.row
+
+    def take_own_label(self, batch: EncodedBatch, i: int, y: int) -> int:
+        if _has_id(batch, i):
+            self.pending.at(self.pending.counts[0].size - 1).label = y
+        return self.now[0].row
 
     def begin_label(self, row: int, y: int) -> None:
-        counters, now = self.counters[0], self.now[0]
-        prediction = now.prediction
+        now = self.now[0]
+        if now.corrected_label >= 0:
+            self.correct(row, y)
+        else:
+            self.count_label(row, y)
+        now.label, now.labelled_row = y, row
+        now.prediction = now.prediction if row >= self.counters[0].model_since else -1
+
+    def correct(self, row: int, y: int) -> None:
+        now = self.now[0]
+        self.counters[0].corrected += 1
+        if now.prediction >= 0:
+            wrong, was_wrong = now.prediction != y, now.prediction != now.corrected_label
+            self.timeline.correct(row, int(wrong) - int(was_wrong))
+            self.recent_errors.correct(row, wrong, now.row)
+        for place in range(self.history.size()):
+            self.history.y[place] = y if self.history.row[place] == row else self.history.y[place]
+
+    def count_label(self, row: int, y: int) -> None:
+        now, prediction = self.now[0], self.now[0].prediction
         if not now.in_reference:
             self.timeline.add_label(row, prediction, y)
         if prediction >= 0 and now.in_reference:
@@ -162,28 +201,37 @@ class Bookkeeping(NamedTuple):
             self.recent_errors.add(row, prediction != y, now.row)
         if len(self.history_predictions):
             self.history_predictions[self.history.push(self.raw, y, row)] = prediction
-        now.label, now.labelled_row = y, row
-        now.prediction = prediction if row >= counters.model_since else -1
 
     def is_valid(self) -> bool:
         rows, classes = self.now[0].row + 1, self.codebook.layout.seen[0].classes
-        queued = self.label_queue.heap[: self.label_queue.size[0]]
-        waiting = self.pending.rows[self.pending.rows["row"] >= 0]
+        queued, held = self.label_queue.held(), self.pending.held()[0]
         remembered = self.history.size()
         return (
             self.timeline.holds(rows)
             and rows + self.counters[0].reference_rows <= self.counters[0].row_capacity
             and within(queued["row"], 0, rows)
-            and within(waiting["row"], 0, rows)
-            and within(waiting["prediction"], -1, classes)
+            and within(held["row"], 0, rows)
+            and within(held["label"], CLOSED, classes)
+            and within(held["prediction"], -1, classes)
             and within(self.history.y[:remembered], 0, classes)
         )
 
 
-@entry
-def enqueue(queue_box: Box, rows: Ints, labels: Ints, times: Floats) -> None:
-    for i in range(len(rows)):
-        queue_box.state.push(times[i], rows[i], labels[i], False)
+@inlined
+def _has_id(batch: EncodedBatch, i: int) -> bool:
+    return len(batch.id) > 0 and batch.id[i] != 0
+
+
+@inlined
+def _early_labels(batch: EncodedBatch, i: int) -> tuple[int, int]:
+    """Row i's stretch of `batch.early`."""
+    first, stop = 0, len(batch.early)
+    while first < stop:
+        middle = (first + stop) // 2
+        first, stop = (middle + 1, stop) if batch.early[middle].position < i else (first, middle)
+    while stop < len(batch.early) and batch.early[stop].position == i:
+        stop += 1
+    return first, stop
 
 
 @entry

@@ -6,6 +6,8 @@ import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints
 
+EARLY = np.dtype([("position", "i8"), ("label", "i8"), ("time", "f8")])
+
 
 class EncodedBatch(NamedTuple):
     """Classes are numbers common to all keys, and -1 is none. A column not given is empty."""
@@ -18,17 +20,32 @@ class EncodedBatch(NamedTuple):
     text_spans: Ints  # and by row and feature, a start and stop in them; of width 0 without any
     label: Ints
     time: Floats
+    clock: Floats  # labels timed before it are due; where it is empty, `time` serves
     logged: Ints  # a log's predictions,
     score: Floats  # and its scores
     id: Ints  # tokens; 0 where a row has none
-    early_label: Ints  # one that was received before its row,
-    early_time: Floats  # and when it counts from
+    early: np.ndarray  # labels that came before their rows, by position in the batch
 
     row: Ints  # within its key
     prediction: Ints
     probability: Floats
     wanted: Flags
     used: Flags
+
+    def features(self) -> Floats:
+        """By row and feature."""
+        shape, strides = (len(self.order), len(self.is_text)), self.strides * self.raw.itemsize
+        return np.lib.stride_tricks.as_strided(self.raw, shape, strides.tolist())
+
+    def with_features(self, is_text: Flags) -> "EncodedBatch":
+        """The same rows, cut or padded with missing values to another number of features."""
+        rows, width, kept = len(self.order), len(is_text), min(len(is_text), len(self.is_text))
+        raw = np.full((rows, width), np.nan)
+        raw[:, :kept] = self.features()[:, :kept]
+        spans = np.zeros((rows, width if self.text_spans.shape[1] else 0, 2), np.int64)
+        spans[:, : self.text_spans.shape[1]] = self.text_spans[:, :width]
+        strides = np.array([width, 1])
+        return self._replace(raw=raw.ravel(), strides=strides, is_text=is_text, text_spans=spans)
 
 
 def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
@@ -45,8 +62,8 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         logged=no_classes,
         score=no_floats,
         id=np.empty(0, np.int64),
-        early_label=no_classes,
-        early_time=no_floats,
+        early=np.empty(0, (np.record, EARLY)),
+        clock=no_floats,
         row=np.empty(rows, np.int64),
         prediction=np.empty(rows, np.int32),
         probability=np.empty(rows),

@@ -1,49 +1,70 @@
 """Which key and row each id belongs to, and the labels that came before their rows."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.core.arrays import Floats, Ints, Scalars, scalars
 from windshift.core.box import Box
-from windshift.core.jit import bind, entry, state
+from windshift.core.jit import bind, entry, inlined, state
+from windshift.core.random import scramble
+from windshift.monitor.encoded_batch import EARLY
+from windshift.monitor.label_queue import AT_ONCE
+from windshift.streams.tokens import id_token
 
-AT_ONCE = -(2.0**52)  # the time of a label that came with none
 MAX_EARLY_LABELS = 20_000_000  # an unmatched label is forgotten after this many later ones
+MOST_FOR_AN_ID = 8  # early labels; a further one takes the place of the last
+ANY_KEY, UNSEEN_KEY = -1, -2  # as a label's key number
 
-# A row's entry has its key's number. A waiting label's has key -1 - label, and in place of a row
-# how many labels came before it.
-_ENTRY = np.dtype([("id", "i8"), ("row", "i8"), ("time", "f8"), ("key", "i4")], align=True)
+ROW_ENTRY = np.dtype([("id", "i8"), ("row", "i8"), ("key", "i8")])
+# Its label is -1 once its row has taken it.
+LABEL_ENTRY = np.dtype([("id", "i8"), ("arrival", "i8"), ("time", "f8"), ("label", "i8")])
 
 
 @state
-class IdTable(NamedTuple):
-    counters: Scalars
-    entries: np.ndarray  # open addressing; id 0 is free
+class IdTables(NamedTuple):
+    """Two hash tables with linear probing, in which id 0 is a free place.
 
-    def claim(self, token: int) -> tuple[int, bool]:
-        """An id's place, and whether it is new."""
-        mask = len(self.entries) - 1
-        place = token & mask
-        while self.entries[place].id != token:
-            if self.entries[place].id == 0:
-                self.entries[place].id = token
-                self.counters[0].used += 1
-                return place, True
-            place = (place + 1) & mask
-        return place, False
+    An id leads to its newest row. An older row of another key, or an early label that names its
+    key, is filed under a mix of the id and the key.
+    """
+
+    counters: Scalars
+    rows: np.ndarray
+    labels: np.ndarray
+
+    def row_entry(self, id: int) -> Any:
+        """The id's entry, or the free one that it would have."""
+        place = id & len(self.rows) - 1
+        while self.rows[place].id != id and self.rows[place].id != 0:
+            place = place + 1 & len(self.rows) - 1
+        return self.rows[place]
+
+    def put_row(self, id: int, key: int, row: int) -> None:
+        found = self.row_entry(id)
+        self.counters[0].rows += found.id == 0
+        found.id, found.key, found.row = id, key, row
+
+    def put_label(self, id: int, label: int, time: float, arrival: int) -> None:
+        counters, place, alike, last = self.counters[0], id & len(self.labels) - 1, 0, 0
+        while self.labels[place].id != 0:
+            if self.labels[place].id == id and self.labels[place].label >= 0:
+                alike, last = alike + 1, place
+            place = place + 1 & len(self.labels) - 1
+        is_extra = alike >= MOST_FOR_AN_ID
+        counters.duplicate += is_extra
+        counters.labels += not is_extra
+        counters.unknown += not is_extra
+        new = self.labels[last if is_extra else place]
+        if not is_extra or time >= new.time:
+            new.id, new.label, new.time, new.arrival = id, label, time, arrival
 
     def is_crowded(self) -> bool:
-        return 4 * self.counters[0].used >= 3 * len(self.entries)
-
-    def is_valid(self) -> bool:
-        size, used = len(self.entries), np.count_nonzero(self.entries["id"])
-        return size > 0 and size & (size - 1) == 0 and used == self.counters[0].used < size
-
-
-def new_table(size: int) -> IdTable:
-    counters = scalars(used=0, received=0, unknown=0, duplicate=0, repeated=0, latest=AT_ONCE)
-    return IdTable(counters, np.zeros(size, (np.record, _ENTRY)))
+        counters = self.counters[0]
+        rows, labels = len(self.rows), len(self.labels)
+        return 4 * counters.rows >= 3 * rows or 4 * counters.labels >= 3 * labels
 
 
 class IdIndex:
@@ -51,103 +72,182 @@ class IdIndex:
 
     def __init__(self, max_pending: int) -> None:
         self.max_pending = max_pending
-        self.box = Box(new_table(1024))
-        ints, classes, times = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
-        self._types = (self.box, 0, ints, ints, ints, classes, times)
-        self._enter_rows: Any = None
-        self._enter_labels: Any = None
+        counts = ["rows", "labels", "received", "keyless", "unknown", "duplicate"]
+        counters = scalars(**dict.fromkeys([*counts, "repeated", "shared"], 0), latest=AT_ONCE)
+        self.box = Box(IdTables(counters, _table(ROW_ENTRY, 0), _table(LABEL_ENTRY, 0)))
+        self._unknown, self._received = counters["unknown"].data, counters["received"].data
 
     @property
     def counters(self) -> Any:
         return self.box.state.counters[0]
 
-    def enter_rows(self, ids: Ints, keys: Ints, rows: Ints, labels: Ints, times: Floats) -> None:
-        """Note where rows went. Fills `labels` and `times` with what had come for them."""
-        self._enter_rows = self._enter_rows or bind(_enter_rows, *self._types)
-        done = 0
-        while (done := self._enter_rows(self.box, done, ids, keys, rows, labels, times)) < len(ids):
-            self._rebuild()
+    @property
+    def has_early_labels(self) -> bool:
+        return self._unknown[0] > 0
 
-    def enter_labels(self, ids: Ints, labels: Ints, times: Floats) -> tuple[Ints, Ints]:
-        """Each label's key and row; key -1 where its row is not known, and it is kept."""
-        self._enter_labels = self._enter_labels or bind(_enter_labels, *self._types)
-        keys, rows, done = np.empty(len(ids), np.int64), np.empty(len(ids), np.int64), 0
-        while (done := self._enter_labels(self.box, done, ids, keys, rows, labels, times)) < len(
-            ids
-        ):
-            self._rebuild()
-        return keys, rows
+    @property
+    def has_had_labels(self) -> bool:
+        return self._received[0] > 0
+
+    def enter_rows(self, ids: Ints, keys: Ints, rows: Ints) -> None:
+        done = 0
+        while (done := self._enter_rows(self.box, done, ids, keys, rows)) < len(ids):
+            self._make_room()
+
+    def enter_labels(
+        self,
+        ids: Ints,
+        labels: Ints,
+        times: Floats | None,
+        numbers: Ints,
+        keys: Sequence[Any],
+        which: Ints,
+    ) -> tuple[Floats, Ints]:
+        """When each label is due, and its row, or -1 where it must wait for one.
+
+        Label i is for `keys[which[i]]`, whose number is `numbers[i]`; that becomes its row's.
+        """
+        if times is None:
+            times = AT_ONCE + self._received[0] + np.arange(len(ids))
+        rows, done = np.empty(len(ids), np.int64), 0
+        given = ids, labels, times, numbers, np.array([*map(id_token, keys)])[which], rows
+        while (done := _enter_labels(self.box, done, *given)) < len(ids):
+            self._make_room()
+        return times, rows
+
+    def take_early_labels(self, ids: Ints, key_tokens: Ints) -> np.ndarray:
+        """Those that came before these rows, in the order of the rows."""
+        most = min(self._unknown[0], 2 * MOST_FOR_AN_ID * len(ids))
+        found = np.empty(most, (np.record, EARLY))
+        return found[: _take_early_labels(self.box, ids, key_tokens, found)]
 
     def renumber(self, numbers: Ints) -> None:
-        """A waiting label of class c becomes one of class `numbers[c]`."""
-        keys = self.box.state.entries["key"]
-        keys[keys < 0] = -1 - numbers[-1 - keys[keys < 0]]
+        """An early label of class c becomes one of class `numbers[c]`."""
+        labels = self.box.state.labels
+        waiting = (labels["id"] != 0) & (labels["label"] >= 0)
+        labels["label"][waiting] = numbers[labels["label"][waiting]]
 
-    def _rebuild(self) -> None:
-        old = self.box.state
-        entries = old.entries[old.entries["id"] != 0]
-        keys = np.maximum(entries["key"], -1) + 1
-        newest = np.zeros(keys.max() + 1, np.int64)
-        np.maximum.at(newest, keys, entries["row"])
-        lifetime = np.where(keys > 0, 2 * self.max_pending, MAX_EARLY_LABELS)
-        kept = entries[newest[keys] - entries["row"] < lifetime]
-        table = new_table(max(1024, 1 << (2 * len(kept)).bit_length()))
-        table.counters[:] = old.counters
-        table.counters[0].used = 0
-        self.box = Box(table)
-        _refill(self.box, kept)
+    def held_rows(self) -> np.ndarray:
+        rows = self.box.state.rows
+        rows = rows[rows["id"] != 0]
+        newest = np.zeros(rows["key"].max(initial=0) + 1, np.int64)
+        np.maximum.at(newest, rows["key"], rows["row"])
+        return rows[newest[rows["key"]] - rows["row"] < 2 * self.max_pending]
+
+    def held_labels(self) -> np.ndarray:
+        labels = self.box.state.labels
+        recent = self.counters.received - labels["arrival"] < MAX_EARLY_LABELS
+        labels = labels[(labels["id"] != 0) & (labels["label"] >= 0) & recent]
+        return labels[np.argsort(labels["arrival"], kind="stable")]
+
+    def hold(self, rows: np.ndarray | None, labels: np.ndarray | None) -> None:
+        """Make a table afresh with these entries, or for None leave it."""
+        tables, counters = self.box.state, self.counters
+        unknown = counters.unknown
+        if rows is not None:
+            tables, counters.rows = tables._replace(rows=_table(ROW_ENTRY, len(rows))), 0
+        if labels is not None:
+            tables, counters.labels = tables._replace(labels=_table(LABEL_ENTRY, len(labels))), 0
+        self.box = Box(tables)
+        _fill(
+            self.box,
+            tables.rows[:0] if rows is None else rows,
+            tables.labels[:0] if labels is None else labels,
+        )
+        counters.unknown = unknown
+
+    def _make_room(self) -> None:
+        if 4 * self.counters.rows >= 3 * len(self.box.state.rows):
+            self.hold(self.held_rows(), None)
+        else:
+            self.hold(None, self.held_labels())
+
+    @cached_property
+    def _enter_rows(self) -> Any:
+        return bind(_enter_rows, self.box, 0, *[np.empty(0, np.int64)] * 3)
+
+
+def _table(kind: np.dtype, entries: int) -> np.ndarray:
+    return np.zeros(max(256, 1 << (2 * entries).bit_length()), (np.record, kind))
+
+
+@inlined
+def _mixed(id: int, key: int) -> int:
+    return np.int64(scramble(np.uint64(id) ^ scramble(np.uint64(key + 1))) >> np.uint64(2)) + 1  # type: ignore[return-value]
 
 
 @entry
-def _enter_rows(
-    box: Box, start: int, ids: Ints, keys: Ints, rows: Ints, labels: Ints, times: Floats
-) -> int:
-    table = box.state
+def _enter_rows(box: Box, start: int, ids: Ints, keys: Ints, rows: Ints) -> int:
+    tables, counters = box.state, box.state.counters[0]
     for i in range(start, len(ids)):
-        if table.is_crowded():
+        if tables.is_crowded():
             return i
-        labels[i] = -1
         if ids[i] != 0:
-            place, new = table.claim(ids[i])
-            found = table.entries[place]
-            if found.key < 0:
-                labels[i], times[i] = -1 - found.key, found.time
-                table.counters[0].unknown -= 1
-            elif not new:
-                table.counters[0].repeated += 1
-            found.key, found.row = keys[i], rows[i]
+            older = tables.row_entry(ids[i])
+            if older.id != 0 and older.key != keys[i]:
+                counters.shared += 1
+                tables.put_row(_mixed(ids[i], older.key), older.key, older.row)
+            else:
+                counters.repeated += older.id != 0
+            tables.put_row(ids[i], keys[i], rows[i])
     return len(ids)
 
 
 @entry
 def _enter_labels(
-    box: Box, start: int, ids: Ints, keys: Ints, rows: Ints, labels: Ints, times: Floats
+    box: Box,
+    start: int,
+    ids: Ints,
+    labels: Ints,
+    times: Floats,
+    keys: Ints,
+    key_tokens: Ints,
+    rows: Ints,
 ) -> int:
-    table, counters = box.state, box.state.counters[0]
+    tables, counters = box.state, box.state.counters[0]
     for i in range(start, len(ids)):
-        if table.is_crowded():
+        if tables.is_crowded():
             return i
-        keys[i] = -1
+        rows[i], keyless = -1, keys[i] == ANY_KEY
         if labels[i] < 0:
             continue
         counters.received += 1
+        counters.keyless += keyless
         counters.latest = max(counters.latest, times[i])
         if ids[i] == 0:
             counters.unknown += 1
             continue
-        place, new = table.claim(ids[i])
-        found = table.entries[place]
-        if new or found.key < 0:
-            counters.unknown += new
-            counters.duplicate += not new
-            if new or times[i] < found.time:
-                found.key, found.row, found.time = -1 - labels[i], counters.received, times[i]
-        else:
+        found = tables.row_entry(ids[i])
+        if found.id != 0 and not keyless and found.key != keys[i]:
+            found = tables.row_entry(_mixed(ids[i], keys[i]))
+        if found.id != 0:
             keys[i], rows[i] = found.key, found.row
+        else:
+            id = ids[i] if keyless else _mixed(ids[i], key_tokens[i])
+            tables.put_label(id, labels[i], times[i], counters.received)
     return len(ids)
 
 
 @entry
-def _refill(box: Box, entries: np.ndarray) -> None:
-    for i in range(len(entries)):
-        box.state.entries[box.state.claim(entries[i].id)[0]] = entries[i]
+def _take_early_labels(box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray) -> int:
+    labels, counters, count = box.state.labels, box.state.counters[0], 0
+    for i in range(len(ids)):
+        for with_key in range(2 if counters.keyless < counters.received else 1):
+            id = _mixed(ids[i], key_tokens[i]) if with_key else ids[i]
+            place = id & len(labels) - 1
+            while ids[i] != 0 and labels[place].id != 0 and count < len(found):
+                early, taken = labels[place], found[count]
+                if early.id == id and early.label >= 0:
+                    taken.position, taken.label, taken.time = i, early.label, early.time
+                    early.label, count = -1, count + 1
+                place = place + 1 & len(labels) - 1
+    counters.unknown -= count
+    return count
+
+
+@entry
+def _fill(box: Box, rows: np.ndarray, labels: np.ndarray) -> None:
+    for row in rows:
+        box.state.put_row(row.id, row.key, row.row)
+    for label in labels:
+        box.state.put_label(label.id, label.label, label.time, label.arrival)

@@ -61,13 +61,7 @@ class Batch:
 
     def keys(self) -> tuple[list[Any], Ints | None]:
         """The distinct keys, and each row's index into them."""
-        if "key" not in self.columns:
-            return [None], None
-        values, which = distinct(self.columns["key"])
-        keys = [*values.tolist(), None]
-        firsts: dict[str | None, int] = {}  # of the spellings of one key
-        same = [firsts.setdefault(identifier(key), index) for index, key in enumerate(keys)]
-        return keys, np.array(same, np.int32).take(which)
+        return distinct_keys(self.columns["key"]) if "key" in self.columns else ([None], None)
 
     def encoded(
         self, spec: StreamSpec, outputs: dict[str, np.ndarray]
@@ -166,6 +160,14 @@ class OneRow:
             batch.logged[0] = spec.classes.predicted(prediction)
 
 
+def distinct_keys(column: pa.Array) -> tuple[list[Any], Ints]:
+    values, which = distinct(column)
+    keys = [*values.tolist(), None]
+    firsts: dict[str | None, int] = {}  # of the spellings of one key
+    same = [firsts.setdefault(identifier(key), index) for index, key in enumerate(keys)]
+    return keys, np.array(same, np.int32).take(which)
+
+
 def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
     """One row as a dict. A sequence follows the order of the features."""
     if type(x) is np.ndarray and x.ndim == 1:
@@ -184,8 +186,6 @@ def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
 
 def _boxed(rows: int, spec: StreamSpec, columns: dict[str, np.ndarray]) -> Box:
     """Adds the columns that the router fills in."""
-    if len(columns.get("id", ())):
-        columns |= {"early_label": np.empty(rows, np.int32), "early_time": np.empty(rows)}
     if spec.user_model:
         columns |= {"logged": np.empty(rows, np.int32), "score": np.empty(rows)}
     return Box(new_batch(rows, spec.features.is_text, **columns))

@@ -32,6 +32,11 @@ class StreamState(NamedTuple):
         """The same state with other parts in its bookkeeping."""
         return self._replace(bookkeeping=self.bookkeeping._replace(**parts))
 
+    def with_waiting_of(self, other: "StreamState") -> "StreamState":
+        """Waiting rows and labels have sizes of their own, which no capacity gives."""
+        theirs = other.bookkeeping
+        return self.keeping(pending=theirs.pending, label_queue=theirs.label_queue)
+
 
 _COMPILED: dict[Any, Callable[..., int]] = {}
 
@@ -63,16 +68,12 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
     Then take the labels due before `until`.
     """
     (bookkeeping, model, watcher), batch = stream_box.state, batch_box.state
-    layout, x, now, counters = (
-        bookkeeping.codebook.layout,
-        bookkeeping.x,
-        bookkeeping.now[0],
-        bookkeeping.counters[0],
-    )
+    layout, x, now = bookkeeping.codebook.layout, bookkeeping.x, bookkeeping.now[0]
+    counters, clocks = bookkeeping.counters[0], batch.clock if len(batch.clock) else batch.time
     while True:
         finished, resumed = half >> 1 == stop, half & 1 == 1
         i = counters.at = 0 if finished else batch.order[half >> 1]
-        clock = until if finished else (batch.time[i] if len(batch.time) else now.row + 1.0)
+        clock = until if finished else (clocks[i] if len(clocks) else now.row + 1.0)
         late = not resumed and bookkeeping.label_queue.is_due(clock)
         if late and not bookkeeping.load_due_row():
             continue
@@ -108,13 +109,14 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
         if y < 0:
             return half << REASON_BITS | MORE_CLASSES
         if late:
-            row = bookkeeping.take_due_label()
+            row = bookkeeping.take_due_label(y)
         else:
-            row = now.row
+            row = bookkeeping.take_own_label(batch, i, y)
             half += 1
         bookkeeping.begin_label(row, y)
         asked = watcher.see_label(layout, x, now)
-        model.grade(row, now.row - row, y)
-        model.learn(layout, x, y)
+        if now.corrected_label < 0:
+            model.grade(row, now.row - row, y)
+            model.learn(layout, x, y)
         if asked or bookkeeping.history.pushed[0] >= counters.teach_at:
             return half << REASON_BITS | (REACT if asked else TEACH)

@@ -1,11 +1,12 @@
 """The public face of the loop."""
 
 import dataclasses
-import json
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import Any, Self
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -14,33 +15,55 @@ from windshift.detectors import DETECTORS
 from windshift.errors import InputError, require
 from windshift.events import Event
 from windshift.learners import LEARNERS
-from windshift.monitor import saving
-from windshift.monitor.id_index import AT_ONCE, IdIndex
-from windshift.monitor.intake import Batch, OneRow, as_row
+from windshift.monitor import format1, saving
+from windshift.monitor.components import Components, OnEvent
+from windshift.monitor.intake import Batch, OneRow, as_row, distinct_keys
 from windshift.monitor.methods import METHODS
-from windshift.monitor.reference import Reference
 from windshift.monitor.results import Result, Step
-from windshift.monitor.router import Router
-from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING, OWN, Settings, named
-from windshift.monitor.stream import RaisedEvent
-from windshift.monitor.stream_spec import Roles, StreamSpec
+from windshift.monitor.settings import (
+    FALSE_ALARM_EVERY,
+    MAX_MEMORY,
+    MAX_PENDING,
+    OWN,
+    Settings,
+    byte_count,
+    named,
+)
+from windshift.monitor.stream_spec import Roles
 from windshift.monitor.summary import overview_of, statuses, totals
-from windshift.monitor.user_models import wrap_model
 from windshift.overview import Overview, Totals
-from windshift.streams.classes import Classes
-from windshift.streams.features import ColumnChange, Features, Outgrown
+from windshift.streams.features import Outgrown
 from windshift.streams.tables import as_column
-from windshift.streams.times import column_seconds, duration, has_unit, seconds_of, style_of
+from windshift.streams.times import (
+    column_seconds,
+    duration,
+    has_unit,
+    style_of,
+    time_seconds,
+)
 from windshift.streams.tokens import id_token, id_tokens
 from windshift.streams.values import plain
 
-OnEvent = Callable[[Event, Any, np.ndarray], object]
-FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
+P = ParamSpec("P")
+R = TypeVar("R")
 _new_tuple = tuple.__new__  # twice as quick as calling a named tuple's class
+
+
+def _locked(
+    method: Callable[Concatenate["Monitor", P], R],
+) -> Callable[Concatenate["Monitor", P], R]:
+    @wraps(method)
+    def locked(self: "Monitor", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return locked
 
 
 class Monitor:
     """Watches a stream of rows for drift, and keeps a model current.
+
+    Threads may share one: their calls take turns. A callback may call the monitor too.
 
     Args:
         method: "auto", "dmddm-s", a detector's name, or a detector object.
@@ -62,6 +85,8 @@ class Monitor:
         assume_after: A span such as "30d"; a number is in units of `time`, or else in rows.
         max_pending: How many rows of its key a row may wait for its label.
         challenger: Compare a deployed model with a relearned one for every key.
+        max_memory: Bytes, or a size such as "8GB". New keys are refused once the states of all
+            keys, at their starting size, would need more.
 
     >>> monitor = Monitor(method="ddm")
     >>> result = monitor.run(None, [1] * 200, prediction=[1, 1, 1, 0] * 25 + [0] * 100)
@@ -89,10 +114,11 @@ class Monitor:
         assume_after: float | str | timedelta | None = None,
         max_pending: int = MAX_PENDING,
         challenger: bool = False,
+        max_memory: float | str = MAX_MEMORY,
     ) -> None:
         method_name, method_params = named(method, DETECTORS | METHODS)
         learner_name, learner_params = named(learner, LEARNERS, "learner.")
-        self.settings = Settings(
+        settings = Settings(
             method=method_name,
             learner=learner_name,
             params=method_params | learner_params | dict(params or {}),
@@ -109,22 +135,16 @@ class Monitor:
             assume_after=None if assume_after is None else duration(assume_after),
             max_pending=max_pending,
             challenger=challenger,
+            max_memory=byte_count(max_memory),
         )
         self.bookmark: dict[str, Any] = {}
         """JSON that is saved and loaded with the state: the caller's place in its source."""
-        self._method = self.settings.make_method(method)
-        self._learner = self.settings.make_learner(self._method, learner)
-        self._given, self._classes = (learner, method), Classes()
-        is_user_model = learner_name == OWN and not self._learner
-        self._user_model = wrap_model(learner, self._classes) if is_user_model else None
-        self._waits_by_clock = assume_after is not None and has_unit(assume_after)
-        self._id_index = IdIndex(max_pending)
-        self._on_event = on_event
-        self._router: Router | None = None
-        self._reference: Reference | None = None
-        self._reference_features: Features | None = None
-        self._rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
+        self._given, self._on_event = (learner, method), on_event
+        waits_by_clock = assume_after is not None and has_unit(assume_after)
+        self._parts = Components(settings, method, learner, on_event, waits_by_clock)
+        self._lock = threading.RLock()
 
+    @_locked
     def set_reference(
         self,
         X: Any,
@@ -141,27 +161,27 @@ class Monitor:
         Features alone will do, and more calls add more rows. They raise no events and are not
         counted. A key with too few of them is compared with those of all keys together.
         """
-        require(
-            not self._is_under_way,
-            "a reference must be set before the first production row: start a new monitor",
-        )
         columns = {"prediction": prediction, "score": score, "id": id, "time": time, "key": key}
-        batch = Batch(X, self.settings.ignore, y=y, **columns)
-        require(batch.rows, "the reference has no rows")
-        reference = self._reference or Reference(batch.roles())
-        reference.roles = reference.roles.followed_by(batch.roles(), may_lack=False)
-        require(
-            not (self._user_model and reference.roles.logged),
-            "the reference's predictions would be ignored: your model makes its own",
-        )
-        spec = self._spec_for(self._first_features(batch.first_values), reference.roles)
-        keys, which = batch.keys()
-        for part, encoded in batch.encoded(spec, {}):
-            mine = None if which is None else which[part]
-            reference.add(encoded.state, keys, mine, self._user_model, batch.given(part))
-        self._reference, self._reference_features, self._router = reference, spec.features, None
-        self._rows = {}
+        self._parts.add_reference(Batch(X, self.settings.ignore, y=y, **columns))
 
+    @_locked
+    def reconfigure(
+        self,
+        *,
+        ignore: Iterable[str] | None = None,
+        false_alarm_every: float | None = None,
+        max_memory: float | str | None = None,
+    ) -> None:
+        """Change the settings that may change while a monitor is under way, as after `load`."""
+        changes: dict[str, Any] = {
+            "ignore": None if ignore is None else _names(ignore),
+            "false_alarm_every": false_alarm_every,
+            "max_memory": None if max_memory is None else byte_count(max_memory),
+        }
+        given = {name: value for name, value in changes.items() if value is not None}
+        self._parts.reconfigure(dataclasses.replace(self.settings, **given))
+
+    @_locked
     def run(
         self,
         X: Any,
@@ -190,9 +210,9 @@ class Monitor:
         }
         events = []
         if batch.rows:
-            if not (self._is_under_way or self._reference):
+            if not (self._parts.is_under_way or self._parts.reference):
                 batch.require_columns(self.settings.ignore)
-            router = self._router_for(batch.first_values, batch.roles())
+            router = self._parts.router_for(batch.first_values, batch.roles())
             keys, which = batch.keys()
             router.admit(keys[:-1])
             for part, encoded in batch.encoded(router.spec, outputs):
@@ -224,52 +244,64 @@ class Monitor:
         # Python is most of the cost here, so the usual call does as little as it can.
         alone = id is prediction is score is time is key is None
         form = alone or (id is None, prediction is None, score is None, time is None, key is None)
-        row = x
-        if type(x) is not dict:
-            row = as_row(
-                x, self._router.spec.features if self._router else self._reference_features
-            )
-        one = self._rows.get(form)
-        if one is None:
-            style = "" if time is None else style_of(time)
-            roles = Roles(prediction is not None, score is not None, style, key is not None)
-            first = {str(name): value for name, value in row.items()}
-            spec = self._router_for(first.copy, roles, may_lack=True).spec
-            one = self._rows[form] = OneRow(spec, with_id=id is not None)
-        try:
-            texts = one.encode(row, one.raw)
-        except Outgrown:
-            return self.update(x, y, id, prediction=prediction, score=score, time=time, key=key)
-        if texts or one.has_text:
-            one.put_text(texts)
-        if row is not x and x is not None:
-            one.spec.features.form.follow_row(x)
-        one.label[0] = self._classes.number(y)
-        if one.has_others:
-            one.put_others(id, prediction, score, time)
-        events = self._router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
-        predicted = one.prediction[0]
-        label = self._classes.values[predicted] if predicted >= 0 else None
-        return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
+        row, parts = x, self._parts
+        with self._lock:
+            if type(x) is not dict:
+                row = as_row(x, parts.features)
+            one = parts.one_rows.get(form)
+            if one is None:
+                style = "" if time is None else style_of(time)
+                roles = Roles(prediction is not None, score is not None, style, key is not None)
+                first = {str(name): value for name, value in row.items()}
+                spec = parts.router_for(first.copy, roles, may_lack=True).spec
+                one = parts.one_rows[form] = OneRow(spec, with_id=id is not None)
+            try:
+                texts = one.encode(row, one.raw)
+            except Outgrown:
+                return self.update(x, y, id, prediction=prediction, score=score, time=time, key=key)
+            if texts or one.has_text:
+                one.put_text(texts)
+            if row is not x and x is not None:
+                one.spec.features.form.follow_row(x)
+            one.label[0] = parts.classes.number(y)
+            if one.has_others:
+                one.put_others(id, prediction, score, time)
+            events = parts.router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
+            predicted = one.prediction[0]
+            label = parts.classes.values[predicted] if predicted >= 0 else None
+            return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
 
-    def label(self, id: Any, y: Any, time: Any = None) -> list[Event]:
-        """Give an earlier row its label. With a `time`, it counts only for rows after then."""
-        times = None if time is None else np.array([seconds_of(time)])
-        labels = np.array([self._classes.number(y)], np.int32)
-        return self._take_labels([id], np.array([id_token(id)]), labels, times)
+    @_locked
+    def label(self, id: Any, y: Any, time: Any = None, *, key: Any = None) -> list[Event]:
+        """Give an earlier row its label, or correct the one that it has.
 
-    def labels(self, ids: Any, y: Any, times: Any = None) -> list[Event]:
+        With a `time`, it counts only for rows after then. With a `key`, only that key's row with
+        the id can have it; without, the newest of any key.
+        """
+        parts = self._parts
+        times = None if time is None else np.array([time_seconds(time, parts.time_style)])
+        labels, keys = np.array([parts.classes.number(y)], np.int32), ([key], np.zeros(1, int))
+        return parts.take_labels([id], np.array([id_token(id)]), labels, times, *keys)
+
+    @_locked
+    def labels(self, ids: Any, y: Any, times: Any = None, *, key: Any = None) -> list[Event]:
         """`label` for whole columns."""
-        ids, y = as_column(ids, "ids"), as_column(y, "y")
-        times = None if times is None else column_seconds(as_column(times, "times")).copy()
-        same = len(ids) == len(y) and (times is None or len(times) == len(y))
-        require(same, "ids, labels and times differ in length")
-        return self._take_labels(ids, id_tokens(ids), self._classes.encode(y), times)
+        parts, ids, y = self._parts, as_column(ids, "ids"), as_column(y, "y")
+        if times is not None:
+            times = column_seconds(as_column(times, "times"), parts.time_style).copy()
+        keys = (
+            ([None], np.zeros(len(y), int)) if key is None else distinct_keys(as_column(key, "key"))
+        )
+        lengths = {len(each) for each in (ids, y, times, keys[1]) if each is not None}
+        require(len(lengths) == 1, "ids, labels, times and keys differ in length")
+        return parts.take_labels(ids, id_tokens(ids), parts.classes.encode(y), times, *keys)
 
+    @_locked
     def settle(self) -> list[Event]:
-        """End a replay: use the labels that are timed after their key's last row."""
-        return self._router.settle() if self._router else []
+        """End a replay: use the labels that are timed after the last row."""
+        return self._parts.router.settle() if self._parts.router else []
 
+    @_locked
     def status(self) -> dict[Any, dict[str, Any]]:
         """How the model is doing now, for each key that has had a row (None without keys).
 
@@ -277,22 +309,32 @@ class Monitor:
         `since_time`, `incident`, and the `current` and `reference` figures of a `measure`, with the
         `labels` behind the first; also its `key` and `rows`.
         """
-        return statuses(self._router.started) if self._router else {}
+        return statuses(self._parts.router.started) if self._parts.router else {}
 
+    @_locked
     def overview(self) -> Overview:
         """The verdict, totals, timelines and notes on all that was seen so far."""
-        if self._router is None or not self._router.started:
+        if self._parts.router is None or not self._parts.router.started:
             raise InputError("the monitor has seen no rows yet")
-        return overview_of(self._router)
+        return overview_of(self._parts.router)
 
+    @_locked
     def totals(self) -> Totals:
         """Counts over all keys. Quicker than `overview`."""
-        return totals(self._router.streams if self._router else [])
+        return totals(self._parts.router.streams if self._parts.router else [])
+
+    @property
+    def settings(self) -> Settings:
+        return self._parts.settings
+
+    @property
+    def has_reference(self) -> bool:
+        return self._parts.reference is not None
 
     @property
     def classes(self) -> list[Any]:
         """Every label and logged prediction so far, as it was first spelled."""
-        return list(self._classes.values)
+        return list(self._parts.classes.values)
 
     @property
     def has_python_parts(self) -> bool:
@@ -302,27 +344,30 @@ class Monitor:
     @property
     def needs_labels(self) -> bool:
         """Whether its method can find nothing without them."""
-        return self._method.needs_labels
+        return self._parts.method.needs_labels
 
     @property
     def models(self) -> dict[Any, Any]:
         """Your own learning classifier as it now is, by key (None in a run without keys)."""
-        return self._user_model.models if self._user_model else {}
+        return self._parts.user_model.models if self._parts.user_model else {}
 
     @property
     def detectors(self) -> dict[Any, Any]:
         """Your own Python detector as it now is, by key."""
-        return getattr(self._method, "copies", {})
+        return getattr(self._parts.method, "copies", {})
 
+    @_locked
     def __reduce__(self) -> tuple[Any, ...]:
         own = {"learner": self.models or self._given[0], "method": self.detectors or self._given[1]}
         own = {name: part for name, part in own.items() if getattr(self.settings, name) == OWN}
         return _loaded, (self.to_bytes(), own | {"on_event": self._on_event})
 
+    @_locked
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but your own Python objects, atomically."""
         archive.write(path, *self._contents())
 
+    @_locked
     def to_bytes(self) -> bytes:
         """What `save` would write."""
         return archive.pack(*self._contents())
@@ -339,6 +384,7 @@ class Monitor:
         """Carry on from a saved file, or its bytes. Hand over your own model or detector again."""
         saved = archive.unpack(source) if isinstance(source, bytes) else archive.read(source)
         try:
+            saved = format1.migrated(saved) if saved[0]["format"] == 1 else saved
             settings = dict(saved[0]["settings"])
             for name, own in (("learner", learner), ("method", method)):
                 require(
@@ -347,102 +393,15 @@ class Monitor:
                 )
                 settings[name] = settings[name] if own is None else own
             monitor = cls(**settings, on_event=on_event)
-            monitor._restore(saved)
+            monitor.bookmark = saved[0]["bookmark"]
+            saving.restore(monitor._parts, saved)
         except (KeyError, TypeError, IndexError) as error:
             raise InputError(f"the file does not hold a monitor's state: {error!r}") from error
         return monitor
 
     def _contents(self) -> archive.Contents:
-        header, arrays = saving.contents(self._classes, self._id_index, self._router)
-        settings = json.loads(json.dumps(dataclasses.asdict(self.settings), default=plain))
-        return header | {"settings": settings, "bookmark": self.bookmark}, arrays
-
-    def _restore(self, saved: archive.Contents) -> None:
-        self.bookmark, router = saved[0]["bookmark"], saved[0]["fleet"]
-        saving.restore_labels(self._classes, self._id_index, saved)
-        if router:
-            roles = Roles(**router["roles"])
-            features = self._new_features().restore(router["features"])
-            saving.restore_router(self._new_router(features, roles), saved)
-
-    def _router_for(self, first: FirstValues, roles: Roles, may_lack: bool = False) -> Router:
-        """The first rows settle the roles, and later ones must agree."""
-        if self._router and self._is_under_way:
-            self._router.spec.roles = self._router.spec.roles.followed_by(roles, may_lack)
-            return self._router
-        return self._new_router(self._first_features(first), roles)
-
-    def _new_router(self, features: Features, roles: Roles) -> Router:
-        require(
-            roles.time or not self._waits_by_clock,
-            "assume_after is a span, but the rows have no time: give one, or a number of rows",
-        )
-        spec = self._spec_for(features, roles)
-        spec.check()
-        router = Router(spec, self._id_index, self._notify if self._on_event else None)
-        if self._reference:
-            self._reference.replay(router)
-        self._router, self._rows = router, {}
-        return router
-
-    @property
-    def _is_under_way(self) -> bool:
-        return bool(self._router and (self._router.streams or self._router.pooled))
-
-    def _first_features(self, first: FirstValues) -> Features:
-        """Those of the reference, unless it or these rows have none."""
-        values, earlier = first(), self._reference_features
-        if earlier and earlier.names and values.keys() - earlier.ignore:
-            return earlier
-        return self._new_features().start(values)
-
-    def _new_features(self) -> Features:
-        settings = self.settings
-        features = Features(settings.categorical, settings.ignore, settings.embedding)
-        features.on_change = self._follow_columns
-        if self._on_event or (self._user_model and self._user_model.learns):
-            features.keep_values(self._held_values)
-        return features
-
-    def _follow_columns(self, change: ColumnChange) -> None:
-        self._rows = {}
-
-    def _held_values(self, feature: int) -> np.ndarray:
-        streams = self._router.streams if self._router else []
-        return np.concatenate([[], *(stream.held_values(feature) for stream in streams)])
-
-    def _spec_for(self, features: Features, roles: Roles) -> StreamSpec:
-        settings, classes = self.settings, self._classes
-        if self._user_model:
-            self._user_model.features = features
-        if roles.score_alone and not classes.sided:
-            earlier = list(classes.values)  # labels that came before the first scores
-            classes.take_sides(settings.positive)
-            numbers = np.array([classes.number(each) for each in earlier], np.int32)
-            self._id_index.renumber(numbers)
-            if self._reference:
-                self._reference.renumber(numbers)
-        parts = settings, self._method, self._learner, self._user_model, features, classes
-        return StreamSpec(*parts, roles, has_callback=self._on_event is not None)
-
-    def _take_labels(
-        self, spelled_ids: Any, ids: np.ndarray, labels: np.ndarray, times: np.ndarray | None
-    ) -> list[Event]:
-        if times is not None and (untimed := np.isnan(times) & (labels >= 0)).any():
-            raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
-        if self._router is None:
-            self._id_index.enter_labels(
-                ids, labels, np.full(len(ids), AT_ONCE) if times is None else times
-            )
-            return []
-        require(times is None or self._router.spec.roles.time, "labels have times, but rows do not")
-        return self._router.take_labels(ids, labels, times)
-
-    def _notify(self, raised: RaisedEvent) -> None:
-        assert self._router and self._on_event
-        rows = self._router.spec.features.table(raised.raw)
-        labels = np.array([self._classes.values[number] for number in raised.labels.tolist()])
-        self._on_event(raised.event, rows, labels)
+        header, arrays = saving.contents(self._parts)
+        return header | {"bookmark": self.bookmark}, arrays
 
 
 def _loaded(saved: bytes, own: dict[str, Any]) -> Monitor:

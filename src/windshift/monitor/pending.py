@@ -1,94 +1,110 @@
-"""One key's rows that wait for a label, and its labels that wait for their time."""
+"""One key's rows that a late label may still reach."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats, Ints, Scalars, scalars
 from windshift.core.jit import state
 
-_WAITING = np.dtype(
-    [("row", "i8"), ("probability", "f8"), ("time", "f8"), ("prediction", "i4"), ("wanted", "?")],
-    align=True,
+# In place of a row's label. It waits for one; it has no id, so can only be assumed one; its label
+# will not be used; or nothing more can happen to it.
+WAITING, ANONYMOUS, UNWANTED, CLOSED = -1, -2, -3, -4
+ROW = np.dtype(
+    [
+        ("row", "i8"),
+        ("time", "f8"),
+        ("probability", "f8"),
+        ("label_time", "f8"),
+        ("place", "i4"),  # of its features, while it waits; else -1
+        ("prediction", "i2"),
+        ("label", "i2"),
+    ]
 )
-_QUEUED = np.dtype([("time", "f8"), ("row", "i8"), ("label", "i4"), ("assumed", "?")], align=True)
+_SMALLEST = 16
 
 
 @state
 class Pending(NamedTuple):
-    """Row r waits in place r % size; a free place has row -1."""
+    """A labelled row stays, without its features, in case its label is corrected."""
 
-    rows: np.ndarray
+    counts: Scalars
+    rows: np.ndarray  # a ring, oldest first
     raw: Floats
+    free: Ints  # a stack of places in `raw`
 
-    def place(self, row: int) -> int:
-        return row % len(self.rows)
+    def at(self, age: int) -> Any:
+        place = self.counts[0].first + age
+        return self.rows[place - len(self.rows) if place >= len(self.rows) else place]
 
-    def holds(self, row: int) -> bool:
-        return len(self.rows) > 0 and self.rows[self.place(row)].row == row
+    def find(self, row: int) -> int:
+        """A row's position for `at`, or -1."""
+        size = self.counts[0].size
+        if size == 0:
+            return -1
+        low, high = max(size - 1 - (self.at(size - 1).row - row), 0), size
+        if low < size and self.at(low).row == row:  # as where every row has an id
+            return low
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self.at(middle).row < row else (low, middle)
+        return low if low < size and self.at(low).row == row else -1
 
-    def is_free(self, row: int) -> bool:
-        return len(self.rows) > 0 and self.rows[self.place(row)].row < 0
+    def is_full(self, waits: bool) -> bool:
+        return self.counts[0].size == len(self.rows) or (waits and self.counts[0].free == 0)
 
+    def append(self, row: int, label: int, raw: Floats) -> Any:
+        counts = self.counts[0]
+        new = self.at(counts.size)
+        counts.size += 1
+        new.row, new.label, new.place, new.label_time = row, label, -1, -np.inf
+        if ANONYMOUS <= label <= WAITING:
+            counts.free -= 1
+            new.place = self.free[counts.free]
+            for j in range(len(raw)):
+                self.raw[new.place, j] = raw[j]
+        return new
 
-def new_pending(features: int, size: int) -> Pending:
-    rows = np.zeros(size, (np.record, _WAITING))
-    rows["row"] = -1
-    return Pending(rows, np.zeros((size, features)))
+    def release(self, held: Any) -> None:
+        if held.place >= 0:
+            self.free[self.counts[0].free] = held.place
+            self.counts[0].free += 1
+            held.place = -1
 
+    def expire(self, before: int) -> int:
+        """Let go of earlier rows, and count those that never had a label."""
+        counts, unlabelled = self.counts[0], 0
+        while counts.size and (self.at(0).row < before or self.at(0).label == CLOSED):
+            unlabelled += CLOSED < self.at(0).label < 0
+            self.release(self.at(0))
+            counts.first = counts.first + 1 if counts.first + 1 < len(self.rows) else 0
+            counts.size -= 1
+        return unlabelled
 
-def enlarged(pending: Pending, size: int) -> Pending:
-    larger = new_pending(pending.raw.shape[1], size)
-    used = np.flatnonzero(pending.rows["row"] >= 0)
-    used = used[np.argsort(pending.rows["row"][used])]  # where two meet, the newer stays
-    places = pending.rows["row"][used] % size
-    larger.rows[places], larger.raw[places] = pending.rows[used], pending.raw[used]
-    return larger
-
-
-@state
-class LabelQueue(NamedTuple):
-    """A binary heap of labels, earliest first."""
-
-    size: Ints  # one number
-    heap: np.ndarray
-
-    def is_due(self, clock: float) -> bool:
-        return self.size[0] > 0 and self.heap[0].time < clock
-
-    def push(self, time: float, row: int, label: int, assumed: bool) -> None:
-        at = self.size[0]
-        self.size[0] += 1
-        while at > 0 and not self.precedes((at - 1) // 2, time, row, assumed):
-            self.heap[at] = self.heap[(at - 1) // 2]
-            at = (at - 1) // 2
-        new = self.heap[at]
-        new.time, new.row, new.label, new.assumed = time, row, label, assumed
-
-    def pop(self) -> None:
-        self.size[0] -= 1
-        count, at = self.size[0], 0
-        last = self.heap[count]
-        while 2 * at + 1 < count:
-            child = 2 * at + 1
-            left = self.heap[child]
-            if child + 1 < count and self.precedes(child + 1, left.time, left.row, left.assumed):
-                child += 1
-            if not self.precedes(child, last.time, last.row, last.assumed):
-                break
-            self.heap[at] = self.heap[child]
-            at = child
-        self.heap[at] = last
-
-    def precedes(self, at: int, time: float, row: int, assumed: bool) -> bool:
-        this = self.heap[at]
-        if this.time != time:
-            return this.time < time
-        return 2 * this.row + this.assumed <= 2 * row + assumed
-
-    def is_valid(self) -> bool:
-        return 0 <= self.size[0] <= len(self.heap)
+    def held(self) -> tuple[np.ndarray, Floats]:
+        """The rows in order, and the features of those that wait. For Python callers only."""
+        first, size, _ = self.counts.item()
+        rows = self.rows.take(np.arange(first, first + size), mode="wrap")
+        return rows, self.raw[rows["place"][rows["place"] >= 0]]
 
 
-def new_label_queue(size: int) -> LabelQueue:
-    return LabelQueue(np.zeros(1, np.int64), np.zeros(size, (np.record, _QUEUED)))
+def needs_features(labels: Ints) -> np.ndarray:
+    return (labels == WAITING) | (labels == ANONYMOUS)
+
+
+def new_pending(rows: np.ndarray, raw: Floats, most: int = 0) -> Pending:
+    """Hold `rows` and the features of those that wait, with room for half as many again of each.
+
+    `most` is the most rows that will ever be held.
+    """
+    size, places = (max(n, min(n + n // 2 + _SMALLEST, most)) for n in (len(rows), len(raw)))
+    pending = Pending(
+        scalars(first=0, size=len(rows), free=places - len(raw)),
+        np.zeros(size, (np.record, ROW)),
+        np.zeros((places, raw.shape[1])),
+        np.arange(places, dtype=np.int32)[::-1].copy(),
+    )
+    pending.rows[: len(rows)], pending.raw[: len(raw)] = rows, raw
+    waits = needs_features(rows["label"])
+    pending.rows["place"][: len(rows)] = np.where(waits, np.cumsum(waits) - 1, -1)
+    return pending

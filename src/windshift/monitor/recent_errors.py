@@ -31,13 +31,16 @@ class RecentErrors(NamedTuple):
         self.counts[0].reference_labels += 1
         self.counts[0].reference_errors += wrong
 
-    def correct(self, row: int, wrong: bool) -> None:
+    def correct(self, row: int, wrong: bool, newest_row: int) -> None:
+        """A label that has left the ring comes back as news, since errors may show no other way."""
         scored = self.counts[0].scored
         for at in range(max(scored - SPAN, 0), scored):
             if self.latest[at % SPAN] >> 1 == row:
                 self.latest[at % SPAN] = 2 * row + wrong
                 if at < SPAN:
                     self.first[at] = wrong
+                return
+        self.add(row, wrong, newest_row)
 
     def has_reference(self) -> bool:
         return self.counts[0].reference_labels >= FEWEST_LABELS

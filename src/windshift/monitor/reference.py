@@ -49,19 +49,17 @@ class ReferenceRows(NamedTuple):
         return kept._replace(text=self.text[start:].copy(), text_spans=spans)
 
     def encoded(self, spec: StreamSpec) -> Box:
-        rows, width, roles = len(self.key), len(spec.features.names), spec.roles
-        raw = np.full((rows, width), np.nan)
-        raw[:, : self.raw.shape[1]] = self.raw[:, :width]
-        spans = np.zeros((rows, width if self.text_spans.shape[1] else 0, 2), np.int64)
-        spans[:, : self.text_spans.shape[1]] = self.text_spans[:, :width]
-        given = {"raw": raw.ravel(), "label": self.label, "text": self.text, "text_spans": spans}
+        roles = spec.roles
+        given: dict[str, np.ndarray] = {"label": self.label, "text_spans": self.text_spans}
         if roles.logged or spec.user_model:
             given["logged"] = self.prediction
         if roles.score or spec.user_model:
             given["score"] = self.score
         if roles.time:
             given["time"] = self.time
-        return Box(new_batch(rows, spec.features.is_text, **given))
+        own_width = np.zeros(self.raw.shape[1], bool)
+        batch = new_batch(len(self.key), own_width, raw=self.raw.ravel(), text=self.text, **given)
+        return Box(batch.with_features(spec.features.is_text))
 
 
 class Reference:
@@ -89,9 +87,8 @@ class Reference:
         def column(values: np.ndarray, absent: Any) -> np.ndarray:
             return values.copy() if len(values) else np.full(count, absent, values.dtype)
 
-        shape, strides = (count, len(batch.is_text)), batch.strides * batch.raw.itemsize
         part = ReferenceRows(
-            raw=np.lib.stride_tricks.as_strided(batch.raw, shape, strides.tolist()).copy(),
+            raw=batch.features().copy(),
             label=column(batch.label, -1),
             prediction=column(batch.logged, -1),
             score=column(batch.score, np.nan),

@@ -3,8 +3,8 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,22 @@ from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box, BoxTemplate
 from windshift.errors import require
 from windshift.events import Event
-from windshift.monitor.encoded_batch import new_batch
-from windshift.monitor.id_index import AT_ONCE, IdIndex
+from windshift.method import Method
+from windshift.monitor.column_changes import finding_of
+from windshift.monitor.encoded_batch import EncodedBatch, new_batch
+from windshift.monitor.id_index import ANY_KEY, UNSEEN_KEY, IdIndex
+from windshift.monitor.label_clock import Schedule, clocks
+from windshift.monitor.label_queue import AT_ONCE
 from windshift.monitor.loop import DONE
 from windshift.monitor.stream import RaisedEvent, Stream
 from windshift.monitor.stream_spec import StreamSpec
 from windshift.monitor.user_models import Given
 from windshift.overview import KEPT_EVENTS
+from windshift.streams.features import ColumnChange
 from windshift.streams.tokens import identifier
 from windshift.streams.values import plain
 
 MAX_KEYS = 100_000
-MAX_NEW_BYTES = 16 << 30  # of all keys' states as they start
 _MANY_KEYS = 4  # from which a template pays
 NEVER = -math.inf  # as `until`: take no label ahead of its time
 
@@ -39,6 +43,9 @@ class Router:
         self.streams: list[Stream] = []
         self.by_key: dict[str | None, Stream] = {}
         self.pooled: Stream | None = None  # new keys start as copies of it
+        self.newest: Stream | None = None  # the one that had the latest row
+        self.schedule = Schedule()
+        self._column_changes: list[ColumnChange] = []  # to report at the next row
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
 
     @cached_property
@@ -79,66 +86,124 @@ class Router:
         """Refuse keys that there would be no memory for, before making any."""
         if len(self.streams) + len(keys) < _MANY_KEYS:
             return
-        most = min(MAX_KEYS, MAX_NEW_BYTES // self._template.size)
-        if len(self.streams) + len(keys) > most:
-            new = len(set(map(identifier, keys)) - self.by_key.keys())
-            require(
-                len(self.streams) + new <= most,
-                f"there are more than {most:,} keys, the limit for this method, learner and number "
-                "of features: is the key an id?",
-            )
+        limit, size = self.spec.settings.max_memory, self._template.size
+        most = min(MAX_KEYS, limit // size)
+        if len(self.streams) + len(keys) <= most:
+            return
+        new = len(set(map(identifier, keys)) - self.by_key.keys())
+        total = len(self.streams) + new
+        require(
+            not new or total <= MAX_KEYS,
+            f"there are more than {MAX_KEYS:,} keys, which is the limit: is the key an id?",
+        )
+        require(
+            not new or total <= most,
+            f"{total:,} keys would need {total * size / 1e6:,.0f} MB, more than the "
+            f"{limit / 1e6:,.0f} MB allowed: is the key an id? If not, raise --max-memory "
+            "(max_memory in Python)",
+        )
+
+    @property
+    def all_streams(self) -> list[Stream]:
+        return [*self.streams, *filter(None, [self.pooled])]
+
+    def follow_columns(self, change: ColumnChange) -> None:
+        """Make room in every stream for the features that there now are."""
+        self.respecify(self.spec.method)
+        if change.added or change.dropped:
+            self._column_changes.append(change)
+            self.tell_method([*change.added, *change.dropped])
+
+    def respecify(self, method: Method) -> None:
+        former, width = self.spec.renew(method), len(self.spec.features.names)
+        blanks = cache(lambda old, new: (former.blank(old), self.spec.blank(new)))
+        for stream in self.all_streams:
+            capacity = stream.capacity._replace(features=width)
+            if capacity != stream.capacity or method is not former.method:
+                stream.make_over(capacity, *blanks(stream.capacity, capacity))
+        vars(self).pop("_no_rows", None)
+
+    def tell_method(self, changed_columns: list[str]) -> None:
+        columns = [self.spec.features.columns[name] for name in changed_columns]
+        features = [j for each in columns for j in range(each.start, each.start + each.width)]
+        for stream in self.all_streams if features else []:
+            self.spec.method.columns_changed(stream, features)
 
     def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Given) -> list[Event]:
         """Run a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
         batch, user_model = box.state, self.spec.user_model
         spans = self._grouped(batch.order, which, lambda index: self.stream(keys[index]))
-        if len(batch.id):
-            self._enter_ids(box, spans)
-        raised: list[RaisedEvent] = []
+        numbers = np.full(len(batch.order), spans[0][0].number)
+        for stream, start, stop in spans[1:]:
+            numbers[batch.order[start:stop]] = stream.number
+        raised = self._column_events(self.streams[numbers[0]], batch.time)
+        box = self._with_early_labels(box, spans)
+        until = None
+        if self._shares_a_clock:
+            by_row, until = clocks(batch.time, numbers, len(self.streams))
+            box = Box(box.state._replace(clock=by_row))
+
+        unentered, notified = batch.id.copy(), 0
         if user_model and (user_model.learns or self.notify):
             for span in spans:
-                self._feed_in_turns(box, span, rows, raised)
-            return self._published(raised, notified=True)
-        if user_model:
-            batch.logged[:], batch.score[:] = user_model.predict(
-                None, rows, np.arange(len(batch.order))
-            )
-        for stream, start, stop in spans:
-            stream.advance(box, 2 * start, stop, NEVER, raised)
-        return self._published(raised) if raised else []
+                for done in self._turns(box, span, rows, raised):
+                    if self.notify and notified < len(raised):
+                        self._enter_ids(unentered, numbers, batch.row, batch.order[:done])
+                        while notified < len(raised):
+                            self.notify(raised[notified])
+                            notified += 1
+        else:
+            if user_model:
+                batch.logged[:], batch.score[:] = user_model.predict(
+                    None, rows, np.arange(len(batch.order))
+                )
+            for stream, start, stop in spans:
+                stream.advance(box, 2 * start, stop, NEVER, raised)
+        self._enter_ids(unentered, numbers, batch.row, slice(None))
+        self.newest = self.streams[numbers[-1]]
+        if until is not None:
+            ends = {span[0].number: until[span[0].number] for span in spans}
+            self._catch_up([span[0] for span in spans], np.fmax.reduce(batch.time), ends, raised)
+            raised = [self._placed(each, batch, numbers) for each in raised]
+        return self._published(raised, notified)
 
     def feed_one(self, box: Box, key: Any, row: dict[str, Any], with_id: bool) -> list[Event]:
         """`feed` for a batch of one row, which has nothing to sort."""
-        if self.spec.user_model:
+        if self.spec.user_model or self._column_changes:
             return self.feed(box, [key], None, row)
-        stream = self.by_key.get(key) or self.stream(key)
+        stream = self.newest = self.by_key.get(key) or self.stream(key)
         if with_id:
-            place, batch = np.array([stream.number, stream.rows]), box.state
-            self.id_index.enter_rows(
-                batch.id, place[:1], place[1:], batch.early_label, batch.early_time
-            )
-        outcome = stream.kernel(stream.box, box, 0, 1, NEVER)
-        if outcome == DONE:
-            return []
+            box = self._with_early_labels(box, [(stream, 0, 1)])
         raised: list[RaisedEvent] = []
-        stream.advance(box, stream.attend(outcome, raised), 1, NEVER, raised)
+        if (outcome := stream.kernel(stream.box, box, 0, 1, NEVER)) != DONE:
+            stream.advance(box, stream.attend(outcome, raised), 1, NEVER, raised)
+        if with_id:
+            self.id_index.enter_rows(box.state.id, np.array([stream.number]), box.state.row)
+        if self.spec.roles.key and self._shares_a_clock:
+            self._catch_up([stream], box.state.time[0], {}, raised)
+        return self._published(raised) if raised else []
+
+    def take_labels(
+        self, ids: Ints, labels: Ints, times: Floats | None, keys: Sequence[Any], which: Ints
+    ) -> list[Event]:
+        """Label i is for the key `keys[which[i]]`, or for any key if that is None."""
+        numbers = np.array([self._number(identifier(key)) for key in keys])[which]
+        due, rows = self.id_index.enter_labels(ids, labels, times, numbers, keys, which)
+        matched = np.flatnonzero(rows >= 0)
+        order = np.arange(len(matched))
+        clock = self.newest.counters.time if self.newest and times is not None else AT_ONCE / 2
+        raised: list[RaisedEvent] = []
+        whose = numbers[matched] if self.spec.roles.key else None
+        for stream, start, stop in self._grouped(order, whose, self.streams.__getitem__):
+            mine = matched[order[start:stop]]
+            stream.enqueue(rows[mine], labels[mine], due[mine])
+            self._take_due(stream, clock, raised)
         return self._published(raised)
 
-    def take_labels(self, ids: Ints, labels: Ints, times: Floats | None) -> list[Event]:
-        timed = times is not None
-        if times is None:
-            times = AT_ONCE + np.arange(len(ids))  # keeps their order
-        numbers, rows = self.id_index.enter_labels(ids, labels, times)
-        matched = np.flatnonzero(numbers >= 0)
-        order = np.arange(len(matched))
-        which = numbers[matched] if self.spec.roles.key else None
-        raised: list[RaisedEvent] = []
-        for stream, start, stop in self._grouped(order, which, self.streams.__getitem__):
-            mine = matched[order[start:stop]]
-            stream.enqueue(rows[mine], labels[mine], times[mine])
-            if not timed:
-                self._take_due(stream, AT_ONCE / 2, raised)
-        return self._published(raised)
+    def _number(self, key: str | None) -> int:
+        if key is None:
+            return ANY_KEY
+        return self.by_key[key].number if key in self.by_key else UNSEEN_KEY
 
     def settle(self) -> list[Event]:
         raised: list[RaisedEvent] = []
@@ -146,9 +211,36 @@ class Router:
             self._take_due(stream, math.nextafter(self.id_index.counters.latest, math.inf), raised)
         return self._published(raised)
 
+    @property
+    def _shares_a_clock(self) -> bool:
+        """Whether one key's rows can make another's labels due."""
+        spec = self.spec
+        waits = self.id_index.has_had_labels or spec.settings.assume_label is not None
+        return waits and spec.roles.key and bool(spec.roles.time)
+
+    def _catch_up(
+        self, fed: list[Stream], clock: float, until: dict[int, float], raised: list[RaisedEvent]
+    ) -> None:
+        """Take the labels due before `clock`, or for some streams before their own `until`."""
+        for stream in fed:
+            self.schedule.set(stream.number, stream.next_due)
+        for number in self.schedule.pop(clock):
+            self._take_due(self.streams[number], until.get(number, clock), raised)
+
     def _take_due(self, stream: Stream, until: float, raised: list[RaisedEvent]) -> None:
         while stream.advance(self._no_rows, 0, 0, until, raised, bool(self.spec.user_model)) >= 0:
             pass
+        if self.spec.roles.key:
+            self.schedule.set(stream.number, stream.next_due)
+
+    def _placed(self, raised: RaisedEvent, batch: EncodedBatch, numbers: Ints) -> RaisedEvent:
+        """A late label's event belongs at the first row, of any key, that made the label due."""
+        if raised.label_time == math.inf:
+            return raised
+        number = self.by_key[identifier(raised.event.key)].number
+        before = np.flatnonzero((numbers == number) & (batch.row == raised.event.row))
+        start = before[0] + 1 if len(before) else 0
+        return raised._replace(at=start + int(np.argmax(batch.time[start:] > raised.label_time)))
 
     def _grouped(
         self, order: Ints, which: Ints | None, find: Callable[[int], Stream]
@@ -158,40 +250,63 @@ class Router:
             return [(find(0), 0, len(order))] if len(order) else []
         return [(find(index), start, stop) for index, start, stop in grouped(order, which)]
 
-    def _enter_ids(self, box: Box, spans: list[Span]) -> None:
-        batch = box.state
-        numbers, rows = np.empty_like(batch.order), np.empty_like(batch.order)
-        for stream, start, stop in spans:
-            mine = batch.order[start:stop]
-            numbers[mine], rows[mine] = stream.number, np.arange(stop - start) + stream.rows
-        self.id_index.enter_rows(batch.id, numbers, rows, batch.early_label, batch.early_time)
+    def _column_events(self, stream: Stream, times: Floats) -> list[RaisedEvent]:
+        changes, self._column_changes = self._column_changes, []
+        time = times[0] if len(times) else math.nan
+        return [stream.raise_event(finding_of(each, stream.rows), time) for each in changes]
 
-    def _feed_in_turns(self, box: Box, span: Span, rows: Given, raised: list[RaisedEvent]) -> None:
-        """Predict some rows ahead, and again whenever training or a callback changes the model."""
-        (stream, start, stop), batch, user_model = span, box.state, self.spec.user_model
-        assert user_model
+    def _with_early_labels(self, box: Box, spans: list[Span]) -> Box:
+        batch = box.state
+        if not (self.id_index.has_early_labels and len(batch.id)):
+            return box
+        key_tokens = np.empty_like(batch.id)
+        for stream, start, stop in spans:
+            key_tokens[batch.order[start:stop]] = stream.key_token
+        early = self.id_index.take_early_labels(batch.id, key_tokens)
+        return Box(batch._replace(early=early)) if len(early) else box
+
+    def _enter_ids(self, ids: Ints, numbers: Ints, rows: Ints, positions: Any) -> None:
+        """Only once rows are read, as a callback may slip others in. It clears their `ids`."""
+        if len(ids):
+            self.id_index.enter_rows(ids[positions], numbers[positions], rows[positions])
+            ids[positions] = 0
+
+    def _turns(self, box: Box, span: Span, rows: Given, raised: list[RaisedEvent]) -> Iterator[int]:
+        """Predict some rows ahead, and again whenever training or a callback changes the model.
+
+        Between rows it yields how much of the batch's order is done.
+        """
+        (stream, start, stop), spec = span, self.spec
+        assert spec.user_model
         half = 2 * start
         while half < 2 * stop:
-            first, events = (half + 1) // 2, len(raised)
-            end = first if half % 2 else min(stop, first + user_model.lookahead)
+            if len(box.state.is_text) != len(spec.features.names):  # a callback added a column
+                box = Box(box.state.with_features(spec.features.is_text))
+            first, batch = (half + 1) // 2, box.state
+            end = first if half % 2 else min(stop, first + spec.user_model.lookahead)
             if end > first:
                 ahead = batch.order[first:end]
-                batch.logged[ahead], batch.score[ahead] = user_model.predict(
+                batch.logged[ahead], batch.score[ahead] = spec.user_model.predict(
                     stream.key, rows, ahead
                 )
             paused = stream.advance(box, half, end, NEVER, raised, pause=True)
             half = 2 * end if paused < 0 else paused
-            for each in raised[events:] if self.notify else []:
-                self.notify(each)  # type: ignore[misc]
+            if half % 2 == 0:
+                yield half // 2
 
-    def _published(self, raised: list[RaisedEvent], notified: bool = False) -> list[Event]:
-        raised.sort(key=lambda each: each.at)
-        events = [each.event for each in raised]
+    def _published(self, raised: list[RaisedEvent], notified: int = 0) -> list[Event]:
+        """The first `notified` of them have been to the callback."""
+        events = [each.event for each in sorted(raised, key=self._order)]
         self.events += events
-        if self.notify and not notified:
-            for each in raised:
+        if self.notify:
+            for each in sorted(raised[notified:], key=self._order):
                 self.notify(each)
         return events
+
+    @staticmethod
+    def _order(raised: RaisedEvent) -> tuple[int, float, str]:
+        is_late = raised.label_time < math.inf
+        return raised.at, raised.label_time, str(raised.event.key) if is_late else ""
 
 
 def grouped(order: Ints, which: Ints) -> list[tuple[int, int, int]]:

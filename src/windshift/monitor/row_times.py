@@ -10,7 +10,7 @@ from windshift.core.jit import state
 from windshift.core.layout import Capacity
 
 EXACT_ROWS = 32_768
-_SAMPLES = 256
+SAMPLES = 256
 
 
 @state
@@ -22,11 +22,11 @@ class RowTimes(NamedTuple):
     def add(self, row: int, time: float) -> None:
         self.latest[row & len(self.latest) - 1] = time
         if row & (1 << self.doublings[0]) - 1 == 0:
-            if row >> self.doublings[0] >= _SAMPLES:
+            if row >> self.doublings[0] >= SAMPLES:
                 self.doublings[0] += 1
-                for at in range(_SAMPLES):
-                    self.samples[at] = self.samples[2 * at] if 2 * at < _SAMPLES else math.nan
-            self.samples[row >> self.doublings[0] & _SAMPLES - 1] = time
+                for at in range(SAMPLES):
+                    self.samples[at] = self.samples[2 * at] if 2 * at < SAMPLES else math.nan
+            self.samples[row >> self.doublings[0] & SAMPLES - 1] = time
 
     def of(self, row: int, rows: int) -> float:
         """Exact for the latest of the `rows` so far, else interpolated. For Python callers only."""
@@ -35,7 +35,7 @@ class RowTimes(NamedTuple):
             return math.nan
         if row >= oldest:
             return float(self.latest[row % len(self.latest)])
-        sampled = np.arange(0, oldest, 1 << int(self.doublings[0]))[:_SAMPLES]
+        sampled = np.arange(0, oldest, 1 << int(self.doublings[0]))[:SAMPLES]
         times = [*self.samples[: len(sampled)], self.of(oldest, rows)]
         return float(np.interp(row, [*sampled, oldest], times))
 
@@ -44,5 +44,5 @@ class RowTimes(NamedTuple):
 
 
 def new_row_times(capacity: Capacity, timed: bool) -> RowTimes:
-    sizes = (min(EXACT_ROWS, capacity.rows), _SAMPLES) if timed else (0, 0)
+    sizes = (min(EXACT_ROWS, capacity.rows), SAMPLES) if timed else (0, 0)
     return RowTimes(np.full(sizes[0], np.nan), np.zeros(1, np.int64), np.full(sizes[1], np.nan))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from windshift.monitor.methods.on_errors import OnErrors
 
 FALSE_ALARM_EVERY = 500_000
 MAX_PENDING = 1_000_000
+MAX_MEMORY = 2 * 10**9
 OWN = "(your own)"  # names a Python object that cannot be saved
 
 
@@ -41,6 +43,7 @@ class Settings:
     assume_after: float | None
     max_pending: int
     challenger: bool
+    max_memory: int
 
     def __post_init__(self) -> None:
         require(0 <= self.keep_labels <= 1, "keep_labels must be a share from 0 to 1")
@@ -90,6 +93,14 @@ class Settings:
             require(not params, f"there is no built-in learner to take {', '.join(params)}")
             return own if isinstance(own, Learner) else None
         return _made("learner", LEARNERS, self.learner or "mixture", params, {})
+
+
+def byte_count(size: float | str) -> int:
+    """A number of bytes, or a size such as 500MB or 8GB."""
+    match = re.fullmatch(r"(\d+\.?\d*) *([kmgt]?)b?", str(size).strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"max_memory must be a size such as 500MB or 8GB, not {size!r}")
+    return int(float(match[1]) * 1000 ** " kmgt".index(match[2] or " "))
 
 
 def named(choice: Any, registry: Mapping[str, Any], prefix: str = "") -> tuple[Any, dict[str, Any]]:

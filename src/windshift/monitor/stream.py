@@ -2,30 +2,33 @@
 
 import dataclasses
 import hashlib
+import math
 import operator
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints, grown
+from windshift.core.arrays import Floats, Ints, mapped
 from windshift.core.box import Box, BoxTemplate
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
 from windshift.method import StreamKind
-from windshift.monitor import bookkeeping, loop
+from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import Bookkeeping
+from windshift.monitor.label_queue import enqueue
 from windshift.monitor.loop import DONE
-from windshift.monitor.pending import enlarged, new_label_queue
 from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
-from windshift.streams.tokens import as_text
+from windshift.streams.tokens import as_text, id_token
 
 
 class RaisedEvent(NamedTuple):
     at: int  # the batch's row that was being worked on
+    label_time: float  # of the late label that raised it; else infinite
     event: Event
     raw: Floats  # the labelled rows since the onset, where a callback wants them
     labels: Ints
@@ -68,9 +71,12 @@ class Stream:
         reason = outcome & loop.REASON
         if reason == loop.REACT:
             findings = self.spec.method.react(self)
-            raised += map(self._raise_event, [] if self.now.in_reference else findings)
+            if findings and not self.now.in_reference:
+                raised += map(self.raise_event, filter(self._is_news, findings))
         elif reason != loop.TEACH:
-            self._grow(reason)
+            self.capacity, state = growth.enlarged(self.spec, self.capacity, self.state, reason)
+            if state is not self.state:
+                self.adopt(state)
         return outcome >> loop.REASON_BITS
 
     def begin_reference(self) -> None:
@@ -85,11 +91,34 @@ class Stream:
         self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
 
     def enqueue(self, rows: Ints, labels: Ints, times: Floats) -> None:
-        label_queue = self.bookkeeping.label_queue
-        if label_queue.size[0] + len(rows) > len(label_queue.heap):
-            self._grow_label_queue(len(rows))
+        queue = self.bookkeeping.label_queue
+        if len(queue.held()) + len(rows) > len(queue.heap):
+            self.adopt(growth.with_longer_queue(self.state, len(rows)))
         self._queue_box = self._queue_box or Box(self.bookkeeping.label_queue)
-        bookkeeping.enqueue(self._queue_box, rows, labels, times)
+        enqueue(self._queue_box, rows, labels, times)
+
+    def make_over(self, capacity: Capacity, was: loop.StreamState, blank: loop.StreamState) -> None:
+        baselines = self.spec.method.baselines(self)
+        state, lost = growth.made_over(self.state, was, blank)
+        self.capacity = capacity
+        self.adopt(state)
+        self.recover(lost, baselines)
+
+    def recover(self, lost: Collection[str], baselines: Mapping[str, np.ndarray]) -> None:
+        """Rebuild, as far as can be, the parts of the state that had to start afresh."""
+        if "model" in lost and self.spec.learner:
+            self.relearn(int(self.counters.concept_onset))
+        if "watcher" in lost:
+            self.spec.method.restore(self, baselines)
+
+    def adopt(self, state: loop.StreamState) -> None:
+        self.box, self._queue_box, self._former_box = Box(state), None, None
+        vars(self).pop("template", None)
+
+    @property
+    def next_due(self) -> float:
+        queued = self.bookkeeping.label_queue.held()
+        return queued["time"][0] if len(queued) else math.inf
 
     def labelled_since(self, row: int) -> Ints:
         """Places in the history, in the order in which the labels came."""
@@ -139,6 +168,10 @@ class Stream:
     @property
     def x(self) -> Floats:
         return self.bookkeeping.x
+
+    @cached_property
+    def key_token(self) -> int:
+        return id_token(self.key)
 
     @cached_property
     def template(self) -> BoxTemplate:
@@ -208,6 +241,10 @@ class Stream:
             self._teach(self.labelled_since(since))
             self._score_from_next_row()
 
+    def restart_watcher(self) -> None:
+        fresh = self.spec.method.start(self.capacity, self.spec.settings.seed, self.kind)
+        mapped(np.copyto, self.watcher, fresh)
+
     def replace(self, model: Model, watcher: Any) -> None:
         former, self._former_box = self._former_box, self.box
         # A model and its spare trade places back and forth, and boxing costs more than the rest.
@@ -244,8 +281,16 @@ class Stream:
         history = self.bookkeeping.history
         return history.x[places], self.bookkeeping.codebook.classes[history.y[places]]
 
-    def _raise_event(self, finding: Finding) -> RaisedEvent:
-        counters, row = self.counters, self.rows - 1
+    def _is_news(self, finding: Finding) -> bool:
+        """Not if it is only about columns that are dropped or ignored."""
+        names = set(finding.features)
+        return finding.kind != "input" or not names or not names <= self.spec.features.unwatched
+
+    def raise_event(self, finding: Finding, next_time: float | None = None) -> RaisedEvent:
+        """At the newest row, or with `next_time` at the one about to be read."""
+        counters, is_ahead = self.counters, next_time is not None
+        row, time = self.rows - 1 + is_ahead, counters.time if next_time is None else next_time
+        when = written(float(time), self.spec.roles.time)
         counters["recoveries" if finding.direction == "better" else f"{finding.kind}_events"] += 1
         count = int(counters.concept_events + counters.input_events + counters.recoveries)
         incident = -count  # an incident of its own
@@ -259,8 +304,8 @@ class Stream:
             "row": row,
             "method": self.spec.settings.method,
             "key": self.key,
-            "time": written(float(counters.time), self.spec.roles.time),
-            "onset_time": self.time_of(finding.onset),
+            "time": when,
+            "onset_time": when if is_ahead else self.time_of(finding.onset),
             "status": finding.status or self.status().status,
             "incident": self._id(
                 "incident", str(incident if finding.incident is None else finding.incident)
@@ -268,46 +313,9 @@ class Stream:
         }
         event = Event(**vars(finding) | placed)
         since = finding.onset if self.spec.has_callback else self.rows
-        return RaisedEvent(int(counters.at), event, *self._examples(self.labelled_since(since)))
+        place = (0, math.inf) if is_ahead else (int(counters.at), float(counters.label_time))
+        return RaisedEvent(*place, event, *self._examples(self.labelled_since(since)))
 
     def _id(self, *parts: Any) -> str:
         identity = repr((as_text(self.key), self.spec.settings.method, *parts))
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
-
-    def _grow(self, reason: int) -> None:
-        capacity = self.capacity
-        if reason == bookkeeping.MORE_LABELS:
-            self._grow_label_queue(2)
-        elif reason == bookkeeping.MORE_PENDING:
-            size = min(
-                max(64, 4 * len(self.bookkeeping.pending.rows)), self.spec.settings.max_pending
-            )
-            self._adopt(self.state.keeping(pending=enlarged(self.bookkeeping.pending, size)))
-        else:
-            self.capacity = {
-                bookkeeping.MORE_ROWS: capacity._replace(rows=4 * capacity.rows),
-                bookkeeping.MORE_CLASSES: capacity._replace(
-                    classes=capacity.classes + max(2, capacity.classes // 2)
-                ),
-                bookkeeping.MORE_SLOTS: capacity._replace(
-                    slots=max(32, 2 * capacity.slots, capacity.features)
-                ),
-            }[reason]
-            self.counters.row_capacity = self.capacity.rows
-            if reason != bookkeeping.MORE_ROWS or not self.spec.same_shapes(
-                capacity, self.capacity
-            ):
-                blank = self.spec.blank(self.capacity)
-                waiting = {
-                    "pending": self.bookkeeping.pending,
-                    "label_queue": self.bookkeeping.label_queue,
-                }
-                self._adopt(grown(self.state, blank.keeping(**waiting)))
-
-    def _grow_label_queue(self, more: int) -> None:
-        label_queue = self.bookkeeping.label_queue
-        larger = new_label_queue(max(64, 2 * (int(label_queue.size[0]) + more)))
-        self._adopt(self.state.keeping(label_queue=grown(label_queue, larger)))
-
-    def _adopt(self, state: loop.StreamState) -> None:
-        self.box, self._queue_box, self._former_box = Box(state), None, None

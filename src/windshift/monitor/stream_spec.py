@@ -1,5 +1,6 @@
 """What the streams of all keys have in common, and the making of their state."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,8 +18,9 @@ from windshift.method import Embedding, Method, StreamKind, new_now
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
+from windshift.monitor.label_queue import QUEUED, new_label_queue
 from windshift.monitor.loop import StreamState
-from windshift.monitor.pending import new_label_queue, new_pending
+from windshift.monitor.pending import ROW, new_pending
 from windshift.monitor.recent_errors import new_recent_errors
 from windshift.monitor.row_times import new_row_times
 from windshift.monitor.settings import Settings
@@ -26,7 +28,7 @@ from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
-from windshift.streams.times import is_dated
+from windshift.streams.times import is_dated, seconds_per_unit
 
 HISTORY = 4096  # labelled rows kept for relearning
 NO_TRAINING = 2**62
@@ -71,14 +73,20 @@ class StreamSpec:
     classes: Classes
     roles: Roles
     has_callback: bool
+    waits_by_clock: bool  # assume_after is in seconds, not in the units of the times
 
     def __post_init__(self) -> None:
         self.learner = None if self.roles.logged else self.learner
+        self._embeddings = tuple(map(Embedding._make, self.features.embeddings))
         self._shapes: dict[Capacity, list[tuple[int, ...]]] = {}
 
     def check(self) -> None:
         """Refuse settings that do not suit the production rows."""
         name, settings = self.settings.method, self.settings
+        require(
+            self.roles.time or not self.waits_by_clock,
+            "assume_after is a span, but the rows have no time: give one, or a number of rows",
+        )
         if self.roles.logged:
             require(
                 not self.method.learner, f"{name} has its own classifiers, so cannot watch a log"
@@ -104,8 +112,7 @@ class StreamSpec:
 
     @property
     def kind(self) -> StreamKind:
-        embeddings = tuple(map(Embedding._make, self.features.embeddings))
-        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time), embeddings)
+        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time), self._embeddings)
 
     @property
     def challenges(self) -> bool:
@@ -125,6 +132,14 @@ class StreamSpec:
         )
         return HISTORY if learns or self.challenges or self.has_callback else 0
 
+    def renew(self, method: Method) -> "StreamSpec":
+        """Take up a method and the features that there now are. Returns a copy of how it was."""
+        former, self.method = copy.copy(self), method
+        for name in ("first_capacity", "template"):
+            vars(self).pop(name, None)
+        self.__post_init__()
+        return former
+
     @cached_property
     def first_capacity(self) -> Capacity:
         width = len(self.features.names)
@@ -140,8 +155,9 @@ class StreamSpec:
                 self._shapes[each] = [array.shape for array in leaves(self.blank(each))]
         return self._shapes[capacity] == self._shapes[other]
 
-    def blank(self, capacity: Capacity, pending: int = 0, label_queue: int = 0) -> StreamState:
+    def blank(self, capacity: Capacity) -> StreamState:
         settings, history = self.settings, new_window(capacity, self.history)
+        unit = 1.0 if self.waits_by_clock else seconds_per_unit(self.roles.time)
         bookkeeping = Bookkeeping(
             options=scalars(
                 keep_labels=float(settings.keep_labels),
@@ -149,13 +165,14 @@ class StreamSpec:
                 threshold=float(settings.threshold),
                 max_pending=int(settings.max_pending),
                 assumed_label=self.classes.number(settings.assume_label),
-                assume_after=float(settings.assume_after or 0),
+                assume_after=float(settings.assume_after or 0) * unit,
             ),
             counters=scalars(
                 at=0,  # the batch's row being worked on
                 row_capacity=capacity.rows,
                 reference_rows=0,
-                time=math.nan,
+                time=math.nan,  # of the newest row,
+                label_time=math.inf,  # and of the late label being worked on
                 model_since=0,
                 taught=0,  # labels of the history that a Python model has learned,
                 teach_at=self.training_size,
@@ -163,7 +180,7 @@ class StreamSpec:
                 in_drift=False,  # no recovery has followed that onset
                 incident=0,  # of a method that does not count its own
                 **dict.fromkeys(["concept_events", "input_events", "recoveries"], 0),
-                **dict.fromkeys(["expired", "duplicate", "assumed", "dropped"], 0),
+                **dict.fromkeys(["expired", "duplicate", "assumed", "corrected", "dropped"], 0),
             ),
             now=new_now(),
             codebook=new_codebook(capacity),
@@ -173,8 +190,8 @@ class StreamSpec:
             times=new_row_times(capacity, bool(self.roles.time)),
             history=history,
             history_predictions=np.zeros(len(history.y), np.int32),
-            pending=new_pending(capacity.features, pending),
-            label_queue=new_label_queue(label_queue),
+            pending=new_pending(np.empty(0, ROW), np.empty((0, capacity.features))),
+            label_queue=new_label_queue(np.empty(0, QUEUED)),
             rng=generator(settings.seed + _LABEL_COIN),
             raw=np.zeros(capacity.features),
             x=np.zeros(capacity.features),

@@ -10,6 +10,8 @@ from windshift.learners import LEARNERS
 from windshift.learners.base import teach
 from windshift.monitor import timeline
 from windshift.monitor.column_checks import remarks
+from windshift.monitor.label_queue import ASSUMED
+from windshift.monitor.pending import CLOSED
 from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
 from windshift.overview import Challenge, KeyOverview, Overview, Totals, counted
@@ -63,6 +65,7 @@ def _relevant_settings(router: Router) -> set[str]:
         "keep_labels": spec.settings.keep_labels < 1,
         "max_pending": router.id_index.counters.received,
         "challenger": False,
+        "max_memory": False,
     }
     return {name for name in vars(spec.settings) if conditional.get(name, True)}
 
@@ -109,20 +112,17 @@ def _challenge(stream: Stream) -> Challenge | None:
 def _late(router: Router) -> dict[str, int]:
     id_index = router.id_index.counters
     counters = np.concatenate([stream.bookkeeping.counters for stream in router.streams])
-    queued = [
-        each.bookkeeping.label_queue.heap[: each.bookkeeping.label_queue.size[0]]
-        for each in router.streams
-    ]
+    queued = [each.bookkeeping.label_queue.held() for each in router.streams]
+    held = [each.bookkeeping.pending.held()[0]["label"] for each in router.streams]
     counts = {
         "received": id_index.received,
         "expired": counters["expired"].sum(),
         "duplicate": id_index.duplicate + counters["duplicate"].sum(),
         "unknown": id_index.unknown,
-        "not_yet_due": sum(np.count_nonzero(~heap["assumed"]) for heap in queued),
+        "not_yet_due": sum(np.count_nonzero(heap["arrival"] != ASSUMED) for heap in queued),
         "assumed": counters["assumed"].sum(),
-        "rows_waiting": sum(
-            (each.bookkeeping.pending.rows["row"] >= 0).sum() for each in router.streams
-        ),
+        "corrected": counters["corrected"].sum(),
+        "rows_waiting": sum(np.count_nonzero((each > CLOSED) & (each < 0)) for each in held),
         "rows_expired": counters["dropped"].sum(),
     }
     return {name: int(count) for name, count in counts.items()} if any(counts.values()) else {}
@@ -144,17 +144,21 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
     if scored == errors >= 20:
         spellings = ", ".join(map(repr, spec.classes.values[:8]))
         notes.append(f"No prediction ever matched its label: are both spelled alike ({spellings})?")
-    if repeated := int(router.id_index.counters.repeated):
+    ids = router.id_index.counters
+    if repeated := int(ids.repeated + (ids.shared if ids.keyless else 0)):
         notes.append(f"{counted(repeated, 'row')} reused an id; a label goes to the newest row.")
     return notes
 
 
 def _column_notes(router: Router) -> list[str]:
     notes: dict[tuple[int, str], str] = {}
+    unwatched = router.spec.features.unwatched
     for stream in router.started if router.spec.features.names else []:
         for topic, remark in remarks(
             stream.bookkeeping.column_checks, stream.layout, stream.rows
         ).items():
+            if stream.feature_name(topic[0]) in unwatched:
+                continue
             where = "" if stream.key is None or topic[1] == "id" else f" of key {stream.key!r}"
             notes.setdefault(topic, f"Column {stream.feature_name(topic[0])!r}{where} {remark}.")
     return [*notes.values(), *router.spec.features.notes()]

@@ -38,6 +38,9 @@ class Timeline(NamedTuple):
             self.counts[at, SCORED] += 1
             self.counts[at, ERRORS] += prediction != label
 
+    def correct(self, row: int, more_errors: int) -> None:
+        self.counts[row >> self.doublings[0], ERRORS] += more_errors
+
     def holds(self, rows: int) -> bool:
         doublings = int(self.doublings[0])
         return 0 <= doublings < 50 and 0 <= rows <= len(self.counts) << doublings

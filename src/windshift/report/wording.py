@@ -18,6 +18,7 @@ LATE_LABELS = {
     "unknown": "with an unknown id",
     "not_yet_due": "not yet due",
     "assumed": "assumed",
+    "corrected": "corrected an earlier one",
     "rows_waiting": "rows still without one",
     "rows_expired": "rows gave up waiting",
 }

@@ -66,6 +66,10 @@ class Features:
         self._append(*self.new_columns(values))
         return self
 
+    def set_ignored(self, names: Collection[str]) -> None:
+        self.ignore = set(names)
+        self._arrange()
+
     def keep_values(self, held: Held) -> None:
         """Rows will be asked for again. `held` gives a feature's raw values in those rows."""
         self.held = held

@@ -49,6 +49,8 @@ class PairWatcher(NamedTuple):
         return self.test.step(1.0 * differ) == DRIFT
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
+        if now.corrected_label >= 0:  # its row is gone
+            return False
         if self.scalars[0].predicted_row != now.labelled_row:
             self.perceptron.predict(layout, x)
         self.perceptron.learn(layout, x, now.label)

@@ -52,6 +52,8 @@ class ErrorWatcher(NamedTuple):
         s.outcomes += 1
         self.spare.grade(now.labelled_row, now.row - now.labelled_row, now.label)
         status = self.detector.step(1.0 if error else 0.0)
+        if now.corrected_label >= 0 and status < DRIFT:  # there is no row for the spare to learn
+            return False
         return status == _ASK_PYTHON or self.follow(status, layout, x, now.label)
 
     def follow(self, status: int, layout: Layout, x: Floats, y: int) -> bool:

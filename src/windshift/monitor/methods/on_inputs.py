@@ -73,6 +73,9 @@ class OnInputs(OnDetector):
         stream.watcher.refit.scalars[0].since = 0
         stream.watcher.refit.scalars[0].wanted = False  # the reference's rows are not remembered
 
+    def columns_changed(self, stream: StreamView, features: list[int]) -> None:
+        stream.restart_watcher()  # else its old rows would show the same change again
+
     def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
         """Rows from before the drift, and from after."""
         return found.samples
@@ -116,7 +119,7 @@ class TeacherWatcher(NamedTuple):
     scalars: Scalars
     test: Mimic
     refit: Refit
-    trained: Window  # the rows that the student last learned
+    lessons: Window  # the rows that the student last learned
     latest: Window
 
     def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
@@ -128,7 +131,7 @@ class TeacherWatcher(NamedTuple):
             now.wants_label = s.teacher_learns
         if s.teacher_learns or now.prediction < 0:
             return s.teacher_learns and now.row == s.deadline  # to warn that there is no teacher
-        (self.trained if mimic.trained < mimic.window else self.latest).push(x, -1, now.row)
+        (self.lessons if mimic.lessons < mimic.window else self.latest).push(x, -1, now.row)
         return self.test.step(layout, x, now.row, -1, now.prediction) == DRIFT
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
@@ -173,7 +176,11 @@ class STUDDMethod(OnInputs):
         super().end_reference(stream)
         stream.watcher.scalars[0].deadline -= stream.now.row + 1
 
+    def columns_changed(self, stream: StreamView, features: list[int]) -> None:
+        super().columns_changed(stream, features)
+        stream.watcher.scalars[0].deadline += stream.now.row + 1
+
     def samples(self, stream: StreamView, found: Verdict) -> tuple[Floats, ...]:
         return tuple(
-            each.x[each.order()] for each in (stream.watcher.trained, stream.watcher.latest)
+            each.x[each.order()] for each in (stream.watcher.lessons, stream.watcher.latest)
         )

@@ -41,6 +41,9 @@ class Auto(Method):
             capacity, seed, float(self.false_alarm_every), self.label_budget, kind.deployed
         )
 
+    def columns_changed(self, stream: StreamView, features: list[int]) -> None:
+        stream.restart_watcher()
+
     def react(self, stream: StreamView) -> list[Finding]:
         watcher: AutoWatcher = stream.watcher
         s = watcher.scalars[0]

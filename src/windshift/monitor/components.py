@@ -1,0 +1,170 @@
+"""What a monitor is made of, and how its reference and first rows settle that."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from windshift.core.arrays import Floats, Ints
+from windshift.errors import InputError, require
+from windshift.events import Event
+from windshift.monitor.id_index import ANY_KEY, UNSEEN_KEY, IdIndex
+from windshift.monitor.intake import Batch, OneRow
+from windshift.monitor.reference import Reference
+from windshift.monitor.router import Router
+from windshift.monitor.settings import OWN, Settings
+from windshift.monitor.stream import RaisedEvent
+from windshift.monitor.stream_spec import Roles, StreamSpec
+from windshift.monitor.user_models import wrap_model
+from windshift.streams.classes import Classes
+from windshift.streams.features import ColumnChange, Features
+from windshift.streams.tokens import identifier
+
+OnEvent = Callable[[Event, Any, np.ndarray], object]
+FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
+
+
+class Components:
+    def __init__(
+        self,
+        settings: Settings,
+        method: Any,
+        learner: Any,
+        on_event: OnEvent | None,
+        waits_by_clock: bool,
+    ) -> None:
+        self.settings, self.on_event, self.waits_by_clock = settings, on_event, waits_by_clock
+        self.method = settings.make_method(method)
+        self.learner = settings.make_learner(self.method, learner)
+        self.classes, self.id_index = Classes(), IdIndex(settings.max_pending)
+        is_user_model = settings.learner == OWN and not self.learner
+        self.user_model = wrap_model(learner, self.classes) if is_user_model else None
+        self.features: Features | None = None
+        self.reference: Reference | None = None
+        self.router: Router | None = None
+        self.one_rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.router and (self.router.streams or self.router.pooled))
+
+    @property
+    def time_style(self) -> str:
+        return self.router.spec.roles.time if self.router else ""
+
+    def add_reference(self, batch: Batch) -> None:
+        require(
+            not self.is_under_way,
+            "a reference must be set before the first production row: start a new monitor",
+        )
+        require(batch.rows, "the reference has no rows")
+        reference = self.reference or Reference(batch.roles())
+        reference.roles = reference.roles.followed_by(batch.roles(), may_lack=False)
+        require(
+            not (self.user_model and reference.roles.logged),
+            "the reference's predictions would be ignored: your model makes its own",
+        )
+        self.router, self.one_rows = None, {}
+        features = self.features if self.reference else None
+        spec = self._spec(
+            features or self.new_features().start(batch.first_values()), reference.roles
+        )
+        keys, which = batch.keys()
+        for part, encoded in batch.encoded(spec, {}):
+            mine = None if which is None else which[part]
+            reference.add(encoded.state, keys, mine, self.user_model, batch.given(part))
+        self.reference, self.features = reference, spec.features
+
+    def router_for(self, first: FirstValues, roles: Roles, may_lack: bool = False) -> Router:
+        """The first rows settle the roles, and later ones must agree."""
+        if self.router and self.is_under_way:
+            self.router.spec.roles = self.router.spec.roles.followed_by(roles, may_lack)
+            return self.router
+        values, features = first(), self.features if self.reference else None
+        if not (features and features.names and values.keys() - features.ignore):
+            features = self.new_features().start(values)
+        router = self.new_router(features, roles)
+        if self.reference:
+            self.reference.replay(router)
+        self.router, self.features, self.one_rows = router, features, {}
+        return router
+
+    def new_router(self, features: Features, roles: Roles) -> Router:
+        spec = self._spec(features, roles)
+        spec.check()
+        return Router(spec, self.id_index, self._notify if self.on_event else None)
+
+    def new_features(self) -> Features:
+        settings = self.settings
+        features = Features(settings.categorical, settings.ignore, settings.embedding)
+        features.on_change = self._follow_columns
+        if self.on_event or (self.user_model and self.user_model.learns):
+            features.keep_values(self._held_values)
+        return features
+
+    def take_labels(
+        self,
+        spelled_ids: Any,
+        ids: Ints,
+        labels: Ints,
+        times: Floats | None,
+        keys: Sequence[Any],
+        which: Ints,
+    ) -> list[Event]:
+        if times is not None and (untimed := np.isnan(times) & (labels >= 0)).any():
+            raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
+        named = np.array([identifier(key) is not None for key in keys])[which]
+        if self.router is None:
+            numbers = np.where(named, UNSEEN_KEY, ANY_KEY)
+            self.id_index.enter_labels(ids, labels, times, numbers, keys, which)
+            return []
+        roles = self.router.spec.roles
+        require(times is None or roles.time, "labels have times, but rows do not")
+        require(roles.key or not named.any(), "labels have keys, but rows do not")
+        return self.router.take_labels(ids, labels, times, keys, which)
+
+    def reconfigure(self, settings: Settings) -> None:
+        former, router = self.settings, self.router
+        is_retuned = settings.false_alarm_every != former.false_alarm_every
+        self.method = settings.make_method(None) if is_retuned else self.method
+        self.settings, self.one_rows = settings, {}
+        if self.features:
+            self.features.set_ignored(settings.ignore)
+        if router and self.features:
+            router.spec.settings = settings
+            router.respecify(self.method)
+            ignored = set(settings.ignore).difference(former.ignore) & self.features.columns.keys()
+            router.tell_method(sorted(ignored))
+            for stream in router.all_streams if is_retuned else []:
+                self.method.reconfigure(stream)
+
+    def _spec(self, features: Features, roles: Roles) -> StreamSpec:
+        classes = self.classes
+        if self.user_model:
+            self.user_model.features = features
+        if roles.score_alone and not classes.sided:
+            earlier = list(classes.values)  # labels that came before the first scores
+            classes.take_sides(self.settings.positive)
+            numbers = np.array([classes.number(each) for each in earlier], np.int32)
+            self.id_index.renumber(numbers)
+            if self.reference:
+                self.reference.renumber(numbers)
+        parts = self.settings, self.method, self.learner, self.user_model, features, classes
+        return StreamSpec(*parts, roles, self.on_event is not None, self.waits_by_clock)
+
+    def _follow_columns(self, change: ColumnChange) -> None:
+        self.one_rows = {}
+        if self.router:
+            self.router.follow_columns(change)
+
+    def _held_values(self, feature: int) -> Floats:
+        streams = self.router.streams if self.router else []
+        return np.concatenate([[], *(stream.held_values(feature) for stream in streams)])
+
+    def _notify(self, raised: RaisedEvent) -> None:
+        assert self.features and self.on_event
+        self.one_rows = {}  # one is in use, and the callback may call `update`
+        missing = [(0, 0), (0, len(self.features.names) - raised.raw.shape[1])]
+        rows = self.features.table(np.pad(raised.raw, missing, constant_values=np.nan))
+        labels = np.array([self.classes.values[number] for number in raised.labels.tolist()])
+        self.on_event(raised.event, rows, labels)
