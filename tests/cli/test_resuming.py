@@ -1,8 +1,9 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
-from commands import LOG_OPTIONS, invoke, log_table
+from commands import LOG_OPTIONS, events_in, invoke, log_table
 from pyarrow import csv, parquet
 
 from windshift import Monitor
@@ -116,3 +117,18 @@ def test_a_drift_fails_the_run_after_a_crash_just_past_the_last_save(monkeypatch
         patch.setattr(Job, "_save_if_due", lambda job: None)
         carry_on("log.csv", "--fail-on-drift")
     assert "0 rows" in carry_on("log.csv", "--fail-on-drift", status=3).stderr
+
+
+def test_columns_and_some_settings_may_change_between_runs():
+    def events_of(day, *options):
+        table = log_table()[100 * day : 100 * day + 100]
+        features = {"x": [1] * 100} | ({"channel": ["web"] * 100} if day else {})
+        csv.write_csv(pa.table(table.to_pydict() | features), f"{day}.csv")
+        arguments = [f"{day}.csv", *LOG, "--state", "state", "--events", f"{day}.jsonl", *options]
+        invoke("watch", *arguments)
+        return [(e["kind"], e["features"]) for e in events_in(Path(f"{day}.jsonl").read_text())]
+
+    assert events_of(0) == []
+    assert events_of(1) == [("input", ["channel"])]
+    assert events_of(2, "--ignore", "x", "--false-alarm-every", 1e6, "--max-memory", "1GB") == []
+    assert Monitor.load("state").settings.false_alarm_every == 1e6

@@ -131,3 +131,16 @@ def test_a_pattern_makes_columns_one_embedding():
         "embedding was ['e_*']"
         in watch("log.csv", "--id", "n", "--state", "state", status=2).stderr
     )
+
+
+def test_late_labels_are_matched_by_every_key_and_the_id():
+    saved("log.csv", "n,t,a,b,said\n1,1,x,p,c\n1,2,x,q,d\n")
+    labels = [saved(f"{b}.csv", f"n,t,a,b,y\n1,5,x,{b},{y}\n") for b, y in ("qd", "pc")]
+    options = ["--labels", labels[0], "--labels", labels[1], "--key", "a", "--key", "b"]
+    said = watch("log.csv", "--id", "n", "--time", "t", *options).stderr
+    assert "100.0% on those" in said and "2 (100.0% of rows)" in said
+
+
+def test_the_memory_limit_reaches_the_sorting():
+    options = [saved("log.csv", GOOD.take(np.arange(2000)[::-1])), "--time", "n"]
+    assert "out of time order" in watch(*options, "--max-memory", "50000", status=2).stderr

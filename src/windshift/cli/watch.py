@@ -74,6 +74,10 @@ def watch(
     max_pending: Annotated[
         int, Option(metavar="ROWS", help="How many rows of its key a row may wait for its label.")
     ] = 1_000_000,
+    max_memory: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="For the keys' states, and for sorting. [default: 2GB]"),
+    ] = None,
     keep_labels: options.KeepLabels = 1.0,
     label_budget: Annotated[
         float | None,
@@ -121,7 +125,7 @@ def watch(
     from windshift.job.watch import Job
     from windshift.monitor.monitor import Monitor
     from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING
-    from windshift.streams.source import ReadOptions
+    from windshift.streams.source import MAX_MEMORY, ReadOptions
 
     inputs = [*sources, *(labels or []), *(reference or [])]
     check_paths([*inputs, names, kafka_config], [events, predictions, report, bad_rows, state])
@@ -153,10 +157,11 @@ def watch(
         max_pending=max_pending,
         challenger=challenger,
         embedding=embedding or (),
+        max_memory=max_memory or MAX_MEMORY,
     )
     require(label or not monitor.needs_labels, f"the method {method} needs --label")
     shared: dict[str, Any] = {"encoding": encoding, "date_order": date_order, "missing": missing}
-    shared |= {"set_aside": bad_rows is not None}
+    shared |= {"set_aside": bad_rows is not None, "max_memory": monitor.settings.max_memory}
     reading = ReadOptions(
         format=format,
         delimiter=delimiter,

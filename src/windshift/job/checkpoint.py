@@ -14,6 +14,7 @@ from windshift.job.outputs import Output
 from windshift.monitor.monitor import Monitor
 
 _PERIOD = 2.0  # seconds; longer where saving would take more than a fifth of the time
+_CHANGEABLE = ("ignore", "false_alarm_every", "max_memory")
 
 
 @contextmanager
@@ -33,11 +34,12 @@ def locked(path: Path) -> Iterator[None]:
 def resumed(path: Path, fresh: Monitor, columns: Mapping[str, Any]) -> Monitor:
     """The saved monitor, if it was set up as the fresh one is."""
     saved = Monitor.load(path)
+    saved.reconfigure(**{name: getattr(fresh.settings, name) for name in _CHANGEABLE})
     before = vars(saved.settings) | saved.bookmark.get("columns", columns)
     changes = [
         f"{name} was {before.get(name)!r} and is now {value!r}"
         for name, value in (vars(fresh.settings) | dict(columns)).items()
-        if before.get(name) != value
+        if before.get(name) != value and name not in _CHANGEABLE
     ]
     require(not changes, f"the state {path} was saved with other settings: {'; '.join(changes)}")
     return saved

@@ -82,6 +82,8 @@ class Job:
         self._unreported = Unreported(self.state)
         if self.state and resuming:
             self.monitor = resumed(self.state, self.monitor, columns)
+            if self.monitor.totals().rows:  # so that a column ignored from now on is not missed
+                self.monitor.reconfigure(ignore=self.names.ignore)
         else:
             self._unreported.clear()
         bookmark = self.monitor.bookmark
@@ -100,7 +102,7 @@ class Job:
         if not self.reference:
             return
         bookmark, names, paths = self.monitor.bookmark, self.names, list(self.reference.paths)
-        if "reference" in bookmark:
+        if self.monitor.has_reference:
             if bookmark.get("reference") != paths:
                 log.warning("The state keeps its first reference: %s is not read.", paths[0])
             return
@@ -154,7 +156,9 @@ class Job:
         names = self.names
         table = self.missing_labels.resolved(labels, names.label, None)
         times = table[time] if time else None
-        return self.monitor.labels(table[names.id], table[names.label], times)
+        return self.monitor.labels(
+            table[names.id], table[names.label], times, key=names.keys(table)
+        )
 
     def _take_rows(self, chunk: Chunk) -> None:
         names, events = self.names, []

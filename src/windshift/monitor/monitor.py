@@ -22,7 +22,6 @@ from windshift.monitor.methods import METHODS
 from windshift.monitor.results import Result, Step
 from windshift.monitor.settings import (
     FALSE_ALARM_EVERY,
-    MAX_MEMORY,
     MAX_PENDING,
     OWN,
     Settings,
@@ -33,6 +32,7 @@ from windshift.monitor.stream_spec import Roles
 from windshift.monitor.summary import overview_of, statuses, totals
 from windshift.overview import Overview, Totals
 from windshift.streams.features import Outgrown
+from windshift.streams.source import MAX_MEMORY
 from windshift.streams.tables import as_column
 from windshift.streams.times import (
     column_seconds,

@@ -19,7 +19,6 @@ from windshift.monitor.methods.on_errors import OnErrors
 
 FALSE_ALARM_EVERY = 500_000
 MAX_PENDING = 1_000_000
-MAX_MEMORY = 2 * 10**9
 OWN = "(your own)"  # names a Python object that cannot be saved
 
 

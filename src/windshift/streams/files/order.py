@@ -106,7 +106,7 @@ class TimeOrder:
         require(
             2 * (self._buffer.nbytes + nbytes) <= limit,  # sorting copies them
             f"{self.progress.name} has rows that are out of time order, or that overlap another "
-            f"file's, and sorting them needs more than {limit / 2**30:.3g} GB: sort them by "
+            f"file's, and sorting them needs more than {limit / 1e9:.3g} GB: sort them by "
             f"{self._time.name!r} first, or raise --max-memory",
         )
 
