@@ -245,6 +245,15 @@ def test_features_come_and_go_but_a_role_may_not(tmp_path):
         list(read(paths, columns))
 
 
+def test_an_ignored_column_need_only_be_in_some_file(tmp_path, caplog):
+    paths = [write(tmp_path, "label\na\n"), write(tmp_path, "label,note\nb,c\n", "b.csv")]
+    columns = Columns(text=("label",), ignore=("note", "typo"))
+    assert rows_of(read(paths, columns)) == [{"label": "a"}, {"label": "b"}]
+    assert caplog.messages == ["No file has a column 'typo'."]
+    with pytest.raises(InputError, match="no column 'typo'"):
+        list(read(paths[1], columns))
+
+
 def test_a_json_key_that_comes_late_is_a_new_column(tmp_path):
     lines = '{"label": "a"}\n' * 200 + '{"label": "b", "x": 1}\n{"label": "c"}\n'
     rows = rows_of(read(write(tmp_path, lines, "data")))

@@ -2,7 +2,7 @@
 
 import glob
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,10 +31,16 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def resumed(path: Path, fresh: Monitor, columns: Mapping[str, Any]) -> Monitor:
-    """The saved monitor, if it was set up as the fresh one is."""
+def resumed(
+    path: Path, fresh: Monitor, columns: Mapping[str, Any], ignore: Sequence[str]
+) -> Monitor:
+    """The saved monitor, if it was set up as the fresh one is in all that may not change."""
     saved = Monitor.load(path)
-    saved.reconfigure(**{name: getattr(fresh.settings, name) for name in _CHANGEABLE})
+    saved.reconfigure(
+        ignore=ignore if saved.totals().rows else None,  # so that those are not missed
+        false_alarm_every=fresh.settings.false_alarm_every,
+        max_memory=fresh.settings.max_memory,
+    )
     before = vars(saved.settings) | saved.bookmark.get("columns", columns)
     changes = [
         f"{name} was {before.get(name)!r} and is now {value!r}"

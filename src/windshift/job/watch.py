@@ -81,9 +81,7 @@ class Job:
         resuming = self.state is not None and self.state.exists()
         self._unreported = Unreported(self.state)
         if self.state and resuming:
-            self.monitor = resumed(self.state, self.monitor, columns)
-            if self.monitor.totals().rows:  # so that a column ignored from now on is not missed
-                self.monitor.reconfigure(ignore=self.names.ignore)
+            self.monitor = resumed(self.state, self.monitor, columns, self.names.ignore)
         else:
             self._unreported.clear()
         bookmark = self.monitor.bookmark

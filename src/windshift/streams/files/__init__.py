@@ -37,6 +37,8 @@ def read(
 
 def _checked(chunks: Iterator[Chunk], progress: Progress) -> Iterator[Chunk]:
     yield from chunks
+    for name in sorted(progress.schema.unseen) if progress.schema.names else []:
+        log.warning("No file has a column %r.", name)
     if progress.rows_read_before:
         rows = counted(progress.rows_read_before, "row")
         log.warning("Passed over %s already read from the same files.", rows)

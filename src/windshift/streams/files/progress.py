@@ -33,6 +33,7 @@ class Progress:
         self.options, self.sizes, self.resumable = options, sizes, position is not None
         self.preview = preview
         self.schema = Schema(columns, options, position or {}, self.warn)
+        self.schema.more_files = len(sizes) > 1
         self.files = FilePositions(position or {}, recording=not preview)
         self.any_rows = bool(position)
         self.revisited: set[str] = set()  # files that are read only for a last line left unread

@@ -42,6 +42,10 @@ class Schema:
             **dict.fromkeys(columns.numeric, NUMBER),
             **dict.fromkeys((*columns.text, *columns.exact), TEXT),
         }
+        # Features that the options name, which some file of a new stream should have.
+        named = {*columns.ignore, *columns.categorical}.difference(columns.optional)
+        self.unseen = set() if self.names or columns.only else named
+        self.more_files = False
         self.date_order: str | None = options.date_order or saved.get("date_order")
         self.zoned: list[str] = [*saved.get("zoned", [])]  # date columns that state a time zone
         self.not_a_value = ["", *NOT_A_VALUE, *(options.missing or ())]
@@ -109,11 +113,10 @@ class Schema:
     def adopt(self, names: Sequence[str], hint: str = "") -> None:
         """Read these columns from now on. Features may come and go, but not the other roles."""
         columns, found = self.columns, set(names)
-        wanted = [*columns.required, *columns.ignore]
-        if self.names or columns.only:
-            wanted = [name for name in columns.required if name not in columns.categorical]
-        for name in wanted:
-            if name not in found and name not in columns.optional:
+        self.unseen -= found
+        wanted = [name for name in columns.required if name not in columns.categorical]
+        for name in (*wanted, *(() if self.more_files else sorted(self.unseen))):
+            if name not in found:
                 raise InputError(f"has no column {name!r}; it has {listed(names)}{hint}")
         kept = [name for name in (*self.names, *names) if name in found and not columns.skips(name)]
         require(kept, "has no columns to read")
