@@ -1,6 +1,7 @@
 """One spelling for each label, key and id, whether rows come singly or in batches."""
 
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -111,3 +112,12 @@ def test_a_bad_score_is_refused(watched, score, message):
 def test_a_score_may_be_text_or_missing(watched):
     totals = watched(y=[1] * 5, score=["0.5", 0.2, None, "n/a", np.nan]).totals()
     assert (totals.scored, totals.errors) == (2, 1)
+
+
+@pytest.mark.parametrize("feed", [in_batch, singly])
+def test_ids_that_waited_in_a_state_of_the_first_release_still_match(feed):
+    """Release 0.1 saved it with rows "12.0" and "13.0", and a label that came before row "14.0"."""
+    monitor = ws.Monitor.load(Path(__file__).parent / "format1" / "float-ids.state")
+    feed(monitor, prediction=["1.10", "yes"], id=["14.0", "15.0"])
+    monitor.label("12.0", "1.10"), monitor.labels(["13.0", "15"], ["yes", "yes"])
+    assert (monitor.totals().scored, monitor.totals().errors) == (4, 0)

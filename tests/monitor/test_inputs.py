@@ -64,6 +64,11 @@ def test_the_label_may_be_a_column_and_an_ignored_one_changes_nothing():
     np.testing.assert_array_equal(monitor(ignore="junk").run(table, "y").probabilities, expected)
 
 
+def test_a_categorical_column_may_be_absent_from_the_first_dict():
+    result = monitor(categorical="zone").run([{"a": 1.0}, {"a": 2.0, "zone": 7}], [0, 1])
+    assert result.events == []
+
+
 def test_odd_columns_are_named_once():
     rng, rows = np.random.default_rng(0), np.arange(3000)
     columns = {

@@ -201,6 +201,14 @@ def test_settings_that_need_all_the_rows_do_not_stop_learning(model, fitted):
     assert repr(monitor.models[None]) == repr(model)
 
 
+def test_a_new_column_does_not_stop_a_model_from_relearning():
+    monitor = ws.Monitor(AlarmAt(200), SGDClassifier(random_state=0))
+    monitor.run(NUMBERS[:100], EASY[:100])
+    result = monitor.run(FRAME[100:], EASY[100:])
+    assert [event.kind for event in result.events] == ["input", "concept"]
+    assert np.mean((result.predictions == EASY[100:])[200:]) > 0.8
+
+
 def test_a_frozen_model_is_never_taught():
     model = FrozenEstimator(SGDClassifier(random_state=0).fit(NUMBERS, EASY))
     expected = list(model.predict(NUMBERS))

@@ -1,5 +1,6 @@
 """What a monitor is made of, and how its reference and first rows settle that."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -97,9 +98,10 @@ class Components:
     def new_features(self) -> Features:
         settings = self.settings
         features = Features(settings.categorical, settings.ignore, settings.embedding)
-        features.on_change = self._follow_columns
+        parts = weakref.proxy(self)  # a cycle would keep every stream until the next collection
+        features.on_change = lambda change: parts._follow_columns(change)
         if self.on_event or (self.user_model and self.user_model.learns):
-            features.keep_values(self._held_values)
+            features.keep_values(lambda feature: parts._held_values(feature))
         return features
 
     def take_labels(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints, Scalars, scalars
+from windshift.core.arrays import Flags, Floats, Ints, Scalars, scalars
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry, inlined, state
 from windshift.core.random import scramble
@@ -88,6 +88,12 @@ class IdIndex:
     @property
     def has_had_labels(self) -> bool:
         return self._received[0] > 0
+
+    def holds(self, ids: Ints) -> Flags:
+        """Which ids belong to a row, or to an early label that names no key."""
+        found = np.empty(len(ids), bool)
+        _holds(self.box, ids, found)
+        return found
 
     def enter_rows(self, ids: Ints, keys: Ints, rows: Ints) -> None:
         done = 0
@@ -174,6 +180,16 @@ def _table(kind: np.dtype, entries: int) -> np.ndarray:
 @inlined
 def _mixed(id: int, key: int) -> int:
     return np.int64(scramble(np.uint64(id) ^ scramble(np.uint64(key + 1))) >> np.uint64(2)) + 1  # type: ignore[return-value]
+
+
+@entry
+def _holds(box: Box, ids: Ints, found: Flags) -> None:
+    labels = box.state.labels
+    for i in range(len(ids)):
+        place = ids[i] & len(labels) - 1
+        while labels[place].id != ids[i] and labels[place].id != 0:
+            place = place + 1 & len(labels) - 1
+        found[i] = labels[place].id != 0 or box.state.row_entry(ids[i]).id != 0
 
 
 @entry

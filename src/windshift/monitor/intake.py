@@ -1,7 +1,7 @@
 """A caller's rows and their other columns, checked and encoded into batches."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from windshift.streams.features import Features
 from windshift.streams.missing import is_blank, is_missing
 from windshift.streams.tables import Table, as_column, default_names, distinct, library_of
 from windshift.streams.times import column_seconds, column_style, time_seconds
-from windshift.streams.tokens import id_token, id_tokens, identifier
+from windshift.streams.tokens import Waiting, id_token, id_tokens, identifier
 from windshift.streams.values import number_of
 
 
@@ -46,11 +46,11 @@ class Batch:
         others = {*self._named, *self._ignore}
         return [name for name in self.table.names if name not in others]
 
-    def first_values(self) -> dict[str, Any]:
+    def first_values(self, declared: Iterable[str] = ()) -> dict[str, Any]:
         """The features that a stream starts with, each with a value that shows its shape."""
         table, names = self.table, self.names
         if table.library == "records":  # as if they came singly
-            first = set(map(str, table.X[0]))
+            first = {*map(str, table.X[0]), *declared}
             names = [name for name in names if name in first]
         return {name: table.matrix is None and table.first_value(name)[1] for name in names}
 
@@ -64,14 +64,14 @@ class Batch:
         return distinct_keys(self.columns["key"]) if "key" in self.columns else ([None], None)
 
     def encoded(
-        self, spec: StreamSpec, outputs: dict[str, np.ndarray]
+        self, spec: StreamSpec, outputs: dict[str, np.ndarray], waiting: Waiting | None = None
     ) -> Iterator[tuple[slice, Box]]:
         """Checks everything before the first batch, so that bad input changes no stream."""
         features, table = spec.features, self.table
         if table.unnamed and not self._named:
             table.rename(features.names_for(len(table.names)))
         parts = encoded(features, table, self.names)
-        given = self._encoded(spec) | outputs
+        given = self._encoded(spec, waiting) | outputs
         features.form.follow(table, self._X)
         for rows, raw, text in parts:
             columns = {name: values[rows] for name, values in given.items()}
@@ -94,7 +94,7 @@ class Batch:
                 known = ", ".join(self.table.names)
                 raise InputError(f"there is no column {name!r}: there are {known}")
 
-    def _encoded(self, spec: StreamSpec) -> dict[str, np.ndarray]:
+    def _encoded(self, spec: StreamSpec, waiting: Waiting | None) -> dict[str, np.ndarray]:
         columns, classes = self.columns, spec.classes
         given: dict[str, np.ndarray] = {}
         if "score" in columns:
@@ -103,7 +103,7 @@ class Batch:
         if "time" in columns:
             given["time"] = column_seconds(columns["time"], spec.roles.time)
         if "id" in columns:
-            given["id"] = id_tokens(columns["id"])
+            given["id"] = id_tokens(columns["id"], waiting)
         with classes.unless_refused():
             if "y" in columns:
                 given["label"] = classes.encode(columns["y"])
@@ -115,8 +115,8 @@ class Batch:
 class OneRow:
     """A batch of one row, filled afresh for each. Memory views are the quickest way to it."""
 
-    def __init__(self, spec: StreamSpec, with_id: bool) -> None:
-        self.spec, self.roles = spec, spec.roles
+    def __init__(self, spec: StreamSpec, with_id: bool, waiting: Waiting) -> None:
+        self.spec, self.roles, self._waiting = spec, spec.roles, waiting
         sizes = {"label": 1, "time": bool(spec.roles.time), "id": with_id}
         sizes |= {"logged": spec.roles.logged, "score": spec.roles.score}
         columns = {name: np.zeros(int(size)) for name, size in sizes.items()}
@@ -150,7 +150,7 @@ class OneRow:
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any) -> None:
         batch, spec, roles = self.box.state, self.spec, self.roles
         if len(batch.id):
-            batch.id[0] = id_token(id)
+            batch.id[0] = id_token(id, self._waiting)
         if roles.time:
             batch.time[0] = time_seconds(time, spec.roles.time)
         if roles.score:

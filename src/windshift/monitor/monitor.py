@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -212,10 +212,11 @@ class Monitor:
         if batch.rows:
             if not (self._parts.is_under_way or self._parts.reference):
                 batch.require_columns(self.settings.ignore)
-            router = self._parts.router_for(batch.first_values, batch.roles())
+            first = partial(batch.first_values, self.settings.categorical)
+            router = self._parts.router_for(first, batch.roles())
             keys, which = batch.keys()
             router.admit(keys[:-1])
-            for part, encoded in batch.encoded(router.spec, outputs):
+            for part, encoded in batch.encoded(router.spec, outputs, router.id_index.holds):
                 rows = batch.given(part)
                 events += router.feed(encoded, keys, None if which is None else which[part], rows)
         return Result(
@@ -254,7 +255,7 @@ class Monitor:
                 roles = Roles(prediction is not None, score is not None, style, key is not None)
                 first = {str(name): value for name, value in row.items()}
                 spec = parts.router_for(first.copy, roles, may_lack=True).spec
-                one = parts.one_rows[form] = OneRow(spec, with_id=id is not None)
+                one = parts.one_rows[form] = OneRow(spec, id is not None, parts.id_index.holds)
             try:
                 texts = one.encode(row, one.raw)
             except Outgrown:
@@ -281,7 +282,8 @@ class Monitor:
         parts = self._parts
         times = None if time is None else np.array([time_seconds(time, parts.time_style)])
         labels, keys = np.array([parts.classes.number(y)], np.int32), ([key], np.zeros(1, int))
-        return parts.take_labels([id], np.array([id_token(id)]), labels, times, *keys)
+        tokens = np.array([id_token(id, parts.id_index.holds)])
+        return parts.take_labels([id], tokens, labels, times, *keys)
 
     @_locked
     def labels(self, ids: Any, y: Any, times: Any = None, *, key: Any = None) -> list[Event]:
@@ -294,7 +296,8 @@ class Monitor:
         )
         lengths = {len(each) for each in (ids, y, times, keys[1]) if each is not None}
         require(len(lengths) == 1, "ids, labels, times and keys differ in length")
-        return parts.take_labels(ids, id_tokens(ids), parts.classes.encode(y), times, *keys)
+        tokens = id_tokens(ids, parts.id_index.holds)
+        return parts.take_labels(ids, tokens, parts.classes.encode(y), times, *keys)
 
     @_locked
     def settle(self) -> list[Event]:

@@ -132,7 +132,10 @@ class SklearnModel(UserModel):
     def forget(self, key: Any) -> None:
         from sklearn.base import clone
 
-        self.models[key] = clone(self.of(key))
+        former, fresh = self.of(key), clone(self.of(key))
+        if hasattr(former, "feature_names_in_"):  # older rows lack any column that came since
+            vars(fresh)["feature_names_in_"] = former.feature_names_in_
+        self.models[key] = fresh
 
 
 def wrap_model(model: Any, classes: Classes) -> UserModel:

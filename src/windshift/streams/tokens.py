@@ -1,18 +1,21 @@
 """Numbers that stand for text, so that compiled code can compare categories and ids."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from windshift.core.arrays import Ints
+from windshift.core.arrays import Flags, Ints
 from windshift.core.jit import entry, inlined
 from windshift.core.random import scramble
 from windshift.streams.missing import is_missing
 
 _WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # how pandas writes integers once a column has had a gap
+
+Waiting = Callable[[Ints], Flags]  # which id tokens a row or a label has already
 
 
 def as_text(value: Any) -> str | None:
@@ -67,17 +70,24 @@ def is_string(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def id_token(id: Any) -> int:
+def id_token(id: Any, waiting: Waiting | None = None) -> int:
+    """0 for no id. Release 0.1 hashed "12.0" as written, so such a token stands while `waiting`."""
     text = identifier(id)
-    return 0 if text is None else token(text)
+    if text is None:
+        return 0
+    if waiting and type(id) is not int and (written := as_text(id) or "") != text:
+        return token(written if waiting(np.array([token(written)]))[0] else text)
+    return token(text)
 
 
-def id_tokens(ids: pa.Array) -> Ints:
+def id_tokens(ids: pa.Array, waiting: Waiting | None = None) -> Ints:
+    """`id_token` of each."""
     texts = as_texts(ids)
-    data, ends = utf8(texts)
-    if (data[ends[0] : ends[-1]] == ord(".")).any():
-        texts = pc.replace_substring_regex(texts, _WHOLE.pattern, r"\1")
-    return tokens(texts)
+    (data, ends), written = utf8(texts), tokens(texts)
+    if not (data[ends[0] : ends[-1]] == ord(".")).any():
+        return written
+    found = tokens(pc.replace_substring_regex(texts, _WHOLE.pattern, r"\1"))
+    return np.where(waiting(written), written, found) if waiting else found
 
 
 @inlined
