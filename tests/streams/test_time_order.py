@@ -101,6 +101,13 @@ def test_an_overlap_longer_than_the_memory_of_rows(save, monkeypatch):
     assert after(save(ROWS[:500]), lambda: save(ROWS[50:], "next")) == ROWS[500:]
 
 
+def test_new_rows_of_the_latest_time_are_never_taken_as_forgotten(save, monkeypatch):
+    monkeypatch.setattr(overlap, "REMEMBERED_ROWS", 100)
+    monkeypatch.setattr(overlap, "_BLOCK_ROWS", 10)
+    second = after(save(ROWS[:300], per_tick=1000), lambda: save(ROWS[250:], "next", 1000))
+    assert second == ROWS[300:]
+
+
 def test_early_rows_that_are_new_are_kept(save, caplog):
     assert after(save(ROWS[::2]), lambda: save(ROWS[1::2], "other")) == ROWS[1::2]
     assert "299 rows timed before" in caplog.text

@@ -115,6 +115,7 @@ class Job:
                 rows = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
                 self.monitor.set_reference(**names.arguments(rows))
             self._set_aside(chunk, "reference rows")
+        require(not self.skipped.failure, self.skipped.failure or "")
         bookmark["reference"] = paths
 
     def _read_sources(self) -> None:

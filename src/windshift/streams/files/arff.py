@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.errors import InputError, require
+from windshift.streams.files.cells import Faults
 from windshift.streams.files.layout import (
     Layout,
     Parsed,
@@ -16,7 +17,7 @@ from windshift.streams.files.layout import (
     wrong_width,
 )
 from windshift.streams.files.lines import Lines
-from windshift.streams.files.schema import DATE, NUMBER, TEXT, Faults, Schema, folded
+from windshift.streams.files.schema import DATE, NUMBER, TEXT, Schema, folded
 from windshift.streams.source import MAX_LINE_BYTES
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from windshift.errors import InputError, require
+from windshift.streams.files.annotations import is_units, totals_word
 from windshift.streams.files.layout import (
     MAX_ROW_LINES,
     Layout,
@@ -25,16 +26,10 @@ from windshift.streams.files.layout import (
 )
 from windshift.streams.files.lines import Lines, count_lines
 from windshift.streams.files.schema import Schema, folded
-from windshift.streams.files.spellings import count_numbers, looks_like_a_value
-from windshift.streams.missing import NOT_A_VALUE
 from windshift.streams.source import MAX_COLUMNS, MAX_LINE_BYTES
 
 DELIMITERS = "\t;,|"  # in order of preference: a comma is likeliest to be there for other reasons
 HEADER_LINES = 100
-_TOTALS = re.compile(
-    r"(grand |sub-?)?(totals?|sum|average|totale|totaal|summe|gesamt\w*|итого|合計|合计)\b.{0,20}",
-    re.IGNORECASE,
-)
 
 
 class Delimited(Layout):
@@ -74,34 +69,18 @@ class Delimited(Layout):
     def totals_start(self, block: bytes, before: bytes) -> int | None:
         rows = block.rstrip(b" \r\n" + self.delimiter.encode())
         start = max(rows.rfind(b"\n"), rows.rfind(b"\r")) + 1
-        cells = [cell.strip(" \t") for cell in next(self._records([rows[start:]]))[0]]
-        word, *others = [cell.encode("latin-1") for cell in cells if cell] or [b""]
-        is_totals = (
-            _TOTALS.fullmatch(word.decode(errors="replace"))
-            and all(_is_number_or_missing(cell.decode(errors="replace")) for cell in others)
-            and word not in before + block[:start]  # or it is just a category
-        )
-        return start if is_totals else None
+        cells = next(self._records([rows[start:]]))[0]
+        word = totals_word([cell.encode("latin-1").decode(errors="replace") for cell in cells])
+        # A word that earlier rows have is just a category.
+        return start if word and word.encode() not in before + block[:start] else None
 
     def _pass_units(self, block: bytes) -> None:
-        """A first row that has no number where the others have, and none of their words."""
         lines = block[: 1 << 20].splitlines(keepends=True)[:20]
         (units, length), *records = self._records(lines)
         below = [row for row, _ in records if len(row) >= len(self.names) and not _is_blank(row)]
-        if _is_blank(units) or len(below) < 2:
-            return
-        over_numbers = []
-        for name, unit, *cells in zip(self.names, units, *below, strict=False):
-            unit, values = unit.strip(), {cell.strip() for cell in cells} - {"", *NOT_A_VALUE}
-            if unit in values or (unit not in NOT_A_VALUE and looks_like_a_value(unit)):
-                return
-            if unit and values and all(map(looks_like_a_value, values)):
-                over_numbers.append(unit)
-            elif unit and name in (*self.schema.columns.exact, *self.schema.columns.text):
-                over_numbers.append(None)
-        # An id or a class beside a single odd cell is more likely a row with a fault in it.
-        words = [unit for unit in over_numbers if unit and unit not in NOT_A_VALUE]
-        if len(words) > 1 or (over_numbers and None not in over_numbers):
+        named = (*self.schema.columns.exact, *self.schema.columns.text)
+        roles = {column for column, name in enumerate(self.names) if name in named}
+        if len(below) > 1 and is_units(units, below, roles):
             line = count_lines(self.preamble) + 1
             self.schema.warn(f"has units on line {line}, which is passed over.")
             self.preamble += b"".join(lines[:length])
@@ -213,10 +192,6 @@ def _never_blank(cells: pa.Array) -> bool:
     values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
     lengths = pc.binary_length(pc.ascii_trim(values.view(pa.string()), " \t"))
     return bool(pc.min(lengths).as_py())
-
-
-def _is_number_or_missing(cell: str) -> bool:
-    return cell in NOT_A_VALUE or bool(count_numbers(pa.array([cell])))
 
 
 def _is_blank(cells: list[str]) -> bool:

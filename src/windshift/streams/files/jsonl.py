@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.errors import InputError
+from windshift.streams.files.cells import NUMBERS, Faults, without_rows
 from windshift.streams.files.layout import Layout, Parsed
-from windshift.streams.files.schema import LIST, NUMBERS, Faults, Schema, listed, without_rows
+from windshift.streams.files.schema import LIST, Schema, listed
 from windshift.streams.source import MAX_COLUMNS, Columns, ReadOptions
 
 # Numbers stay as written, so that a long id is exact and one typing rule serves every format.

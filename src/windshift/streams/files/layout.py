@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.csv
 
-from windshift.streams.files.schema import NUMBER, TEXT, Faults, Schema
+from windshift.streams.files.cells import Faults
+from windshift.streams.files.schema import NUMBER, TEXT, Schema
 
 MAX_ROW_LINES = 10_000  # past this, a quote is taken never to close
 

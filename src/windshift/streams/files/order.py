@@ -74,9 +74,8 @@ class TimeOrder:
         nbytes = 0
         for chunk in file_chunks(index.path, progress):
             entry, size = progress.files.entry, len(chunk.rows)
-            times = _filled(
-                self._time.seconds(chunk.rows), last := entry.get("last_time", index.first)
-            )
+            last = entry.get("last_time", index.first)
+            times = _filled(self._time.seconds(chunk.rows), last)
             places = np.arange(entry["rows"] - size, entry["rows"])
             places = -places if index.is_reversed else places
             runs.append(TimedRows(chunk.rows, times, np.full(size, number, np.int32), places))
@@ -142,8 +141,8 @@ class TimeOrder:
         start = 0
         for run in runs:
             part = slice(start, start := start + len(run))
-            is_news = (~repeats[part] | labelled[part]) & timed[part]
-            recent.add(hashes[part][is_news], run.times[is_news])
+            is_remembered = (~repeats[part] | labelled[part]) & timed[part]
+            recent.add(hashes[part][is_remembered], run.times[is_remembered])
             if labelled[part].any():
                 self._labelled_since.append(run.where(labelled[part]).rows)
             yield run.where(~repeats[part])

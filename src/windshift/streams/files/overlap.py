@@ -87,7 +87,7 @@ class RecentRows:
         if not len(known):
             return none, none
         start, stop = self._forgotten or (np.inf, np.inf)
-        forgotten = (times >= start) & (times <= stop)
+        forgotten = (times >= start) & (times <= stop) & (times < self.latest)
         if self._identity:
             found = np.isin(rows, known | _LABELLED)
             return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from windshift.errors import InputError
+from windshift.streams.files.cells import NUMBERS, without_rows
 from windshift.streams.files.progress import CHUNK_CELLS, Progress
-from windshift.streams.files.schema import DATE, NUMBER, NUMBERS, TEXT, Schema, without_rows
+from windshift.streams.files.schema import DATE, NUMBER, TEXT, Schema
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.source import BadRow, Chunk
 

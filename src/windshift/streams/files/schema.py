@@ -10,16 +10,22 @@ import pyarrow.compute as pc
 
 from windshift.errors import InputError, require
 from windshift.streams.files import spellings
+from windshift.streams.files.cells import (
+    NUMBERS,
+    Faults,
+    lists_of,
+    nulled,
+    record_faults,
+    respelled,
+)
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.missing import MISSING, NOT_A_VALUE
 from windshift.streams.source import DOUBTFUL, MAX_COLUMNS, Columns, ReadOptions
 
 SAMPLE_VALUES = 1000
-Faults = dict[int, str]  # why each malformed row is so, by its index
 NUMBER, DATE, TEXT = "number", "date", "text"
 BLANKS = "blanks"  # nothing so far but None, - and the like, which were passed on as text
 LIST = "list of "  # and how many numbers
-NUMBERS = pa.list_(pa.float64())
 _TOO_WIDE = f"has more than the limit of {MAX_COLUMNS:,} columns"
 _TRUTHS = pa.array(["true", "false"])
 
@@ -144,7 +150,7 @@ class Schema:
         for name, column in columns.items():
             if column.type == NUMBERS and not _length(self.kinds.get(name, "")):
                 columns[name] = pa.nulls(len(column))
-                _record_faults(
+                record_faults(
                     faults, name, column, columns[name], "is a list, unlike earlier values"
                 )
             elif name not in self.kinds:
@@ -155,7 +161,7 @@ class Schema:
                 zone = "UTC" if name in self.zoned else None
                 columns[name] = self._dates(name, column, faults).cast(pa.timestamp("us", zone))
             elif length := _length(self.kinds[name]):
-                columns[name] = _lists(name, column, length, faults)
+                columns[name] = lists_of(name, column, length, faults)
             elif name not in self.columns.exact:
                 columns[name] = self._categories(name, column)
         return pa.RecordBatch.from_arrays(list(columns.values()), self.names), faults
@@ -179,8 +185,8 @@ class Schema:
         if name in self.columns.classes and self._may_be_classes:
             marked = pc.utf8_replace_slice(text, 0, 0, DOUBTFUL)
             text = pc.if_else(pc.is_in(text, self._missing[1:]), marked, text)
-        text = _without(text, self._missing[:1] if exact else self._missing)
-        return _respelled(cells, text) if coded else text
+        text = nulled(text, self._missing[:1] if exact else self._missing)
+        return respelled(cells, text) if coded else text
 
     def _categories(self, name: str, column: pa.Array) -> pa.Array:
         column = column.dictionary_encode()
@@ -188,10 +194,10 @@ class Schema:
             return column
         lower = pc.ascii_lower(column.dictionary)
         is_truth = pc.is_in(lower, _TRUTHS)
-        return _respelled(column, pc.if_else(is_truth, lower, column.dictionary))
+        return respelled(column, pc.if_else(is_truth, lower, column.dictionary))
 
     def _values(self, column: pa.Array) -> pa.Array:
-        return _without(column.cast(pa.string()), self._not_a_value)
+        return nulled(column.cast(pa.string()), self._not_a_value)
 
     def _settle_kind(self, name: str, column: pa.Array, faults: Faults) -> None:
         if column.type == NUMBERS:
@@ -212,7 +218,7 @@ class Schema:
             kind = DATE if is_time or _nearly_all(dates, len(sample)) else TEXT
         if kind != TEXT and name in self.kinds:
             why = "follows rows of None, - or the like; give that word as --missing, or give"
-            _record_faults(faults, name, values, pa.nulls(len(values)), f"{why} --categorical")
+            record_faults(faults, name, values, pa.nulls(len(values)), f"{why} --categorical")
             return
         self.kinds[name] = kind
         if kind == DATE and spellings.has_zone(sample[0].as_py()):
@@ -223,12 +229,12 @@ class Schema:
             text = self._values(column)
             column = spellings.numbers(text, self.decimal or ".")
             why = "is not a number; mend it, or see --decimal, --missing, --categorical, --ignore"
-            _record_faults(faults, name, text, column, why)
+            record_faults(faults, name, text, column, why)
             if self.decimal is None:
                 sure = pc.if_else(pc.match_substring(text, ","), pa.nulls(len(text)), column)
                 why = "may have a decimal or a thousands comma; give --decimal"
-                _record_faults(faults, name, text, sure, why)
-        column = _without(column, self._sentinels) if len(self._sentinels) else column
+                record_faults(faults, name, text, sure, why)
+        column = nulled(column, self._sentinels) if len(self._sentinels) else column
         if name in self.columns.numeric:
             outside = pc.or_(pc.less(column, 0.0), pc.greater(column, 1.0))
             for row in pc.indices_nonzero(outside).to_pylist():
@@ -259,7 +265,7 @@ class Schema:
                 moments = [dmy if dmy == mdy else None for dmy, mdy in pairs]
                 why = "is not a date whose day and month are clear; give --date-order dmy or mdy"
         dates = pa.array(moments, TIMESTAMP).take(coded.indices)
-        _record_faults(faults, name, text, dates, why)
+        record_faults(faults, name, text, dates, why)
         return dates
 
 
@@ -272,55 +278,11 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown if len(shown) <= 100 else [*shown[:90], "...", *shown[-9:]])
 
 
-def without_rows(rows: pa.RecordBatch, unwanted: Iterable[int]) -> pa.RecordBatch:
-    """The other rows, with no trace of these in a dictionary."""
-    kept = pa.array(sorted(set(range(len(rows))).difference(unwanted)), pa.int64())
-    columns = [
-        c.dictionary_decode().dictionary_encode() if pa.types.is_dictionary(c.type) else c
-        for c in rows.take(kept).columns
-    ]
-    return pa.RecordBatch.from_arrays(columns, rows.schema.names)
-
-
 def _length(kind: str) -> int:
     """Of a column's lists; 0 if it has single values."""
     return int(kind.removeprefix(LIST)) if kind.startswith(LIST) else 0
 
 
-def _lists(name: str, column: pa.Array, length: int, faults: Faults) -> pa.Array:
-    lists = pa.nulls(len(column), NUMBERS)
-    if column.type == NUMBERS:
-        fits = pc.equal(pc.list_value_length(column), length)
-        lists = column if not fits.false_count else pc.if_else(fits, column, lists)
-    _record_faults(
-        faults, name, column, lists, f"is not a list of {length:,} numbers; see --ignore"
-    )
-    return lists
-
-
 def _nearly_all(count: int, total: int) -> bool:
     """A stray word among numbers is a fault in its row, not a reason to read the column as text."""
     return count >= 0.9 * total or (total - count <= 2 and 2 * count >= total)
-
-
-def _respelled(coded: pa.Array, spelling: pa.Array) -> pa.Array:
-    """`coded` with a new spelling for each word. Some may now be equal, or null."""
-    words = spelling.dictionary_encode()
-    same = len(words.dictionary) == len(spelling)
-    indices = coded.indices if same else words.indices.take(coded.indices)
-    return pa.DictionaryArray.from_arrays(indices, words.dictionary, safe=False)
-
-
-def _without(values: pa.Array, unwanted: pa.Array) -> pa.Array:
-    found = pc.is_in(values, unwanted)
-    if not found.true_count:
-        return values
-    return pc.if_else(found, pa.nulls(len(values), values.type), values)
-
-
-def _record_faults(faults: Faults, name: str, cells: pa.Array, read: pa.Array, why: str) -> None:
-    """Record the rows that have a cell from which nothing was read."""
-    if read.null_count > cells.null_count:
-        rows = pc.indices_nonzero(pc.and_(cells.is_valid(), read.is_null()))
-        for row, cell in zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True):
-            faults.setdefault(row, f"column {name!r}: {str(cell)[:60]!r} {why}")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from windshift.errors import require
 from windshift.streams.files.arff import Arff
+from windshift.streams.files.cells import Faults, without_rows
 from windshift.streams.files.delimited import Delimited
 from windshift.streams.files.jsonl import JsonLines
 from windshift.streams.files.layout import MAX_ROW_LINES, Layout
 from windshift.streams.files.lines import Lines, count_lines
 from windshift.streams.files.positions import size_and_time
 from windshift.streams.files.progress import Progress
-from windshift.streams.files.schema import Faults, without_rows
 from windshift.streams.files.unpacking import PIECE_BYTES
 from windshift.streams.source import MAX_LINE_BYTES, BadRow, Chunk
 
