@@ -19,7 +19,7 @@ from windshift.monitor.stream_spec import Roles, StreamSpec
 from windshift.monitor.user_models import wrap_model
 from windshift.streams.classes import Classes
 from windshift.streams.features import ColumnChange, Features
-from windshift.streams.tokens import identifier
+from windshift.streams.tokens import id_token, identifier
 
 OnEvent = Callable[[Event, Any, np.ndarray], object]
 FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
@@ -110,20 +110,26 @@ class Components:
         ids: Ints,
         labels: Ints,
         times: Floats | None,
-        keys: Sequence[Any],
-        which: Ints,
+        keys: tuple[Sequence[Any], Ints] | None,
     ) -> list[Event]:
+        """`keys` are the distinct ones, and each label's index into them."""
         if times is not None and (untimed := np.isnan(times) & (labels >= 0)).any():
             raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
-        named = np.array([identifier(key) is not None for key in keys])[which]
+        numbers, tokens = np.full(len(ids), ANY_KEY), ids  # no token is read for any key
+        if keys:
+            numbers = np.array([self._key_number(identifier(key)) for key in keys[0]])[keys[1]]
+            tokens = np.array([*map(id_token, keys[0])])[keys[1]]
         if self.router is None:
-            numbers = np.where(named, UNSEEN_KEY, ANY_KEY)
-            self.id_index.enter_labels(ids, labels, times, numbers, keys, which)
+            self.id_index.enter_labels(ids, labels, times, numbers, tokens)
             return []
         roles = self.router.spec.roles
         require(times is None or roles.time, "labels have times, but rows do not")
-        require(roles.key or not named.any(), "labels have keys, but rows do not")
-        return self.router.take_labels(ids, labels, times, keys, which)
+        require(roles.key or not keys, "labels have keys, but rows do not")
+        return self.router.take_labels(ids, labels, times, numbers, tokens)
+
+    def _key_number(self, key: str | None) -> int:
+        stream = self.router.by_key.get(key) if self.router else None
+        return ANY_KEY if key is None else stream.number if stream else UNSEEN_KEY
 
     def reconfigure(self, settings: Settings) -> None:
         former, router = self.settings, self.router

@@ -14,7 +14,7 @@ from windshift.monitor.bookkeeping import (
 )
 from windshift.monitor.label_queue import new_label_queue
 from windshift.monitor.loop import StreamState
-from windshift.monitor.pending import new_pending
+from windshift.monitor.pending import new_pending, roomy
 from windshift.monitor.stream_spec import StreamSpec
 
 
@@ -41,7 +41,9 @@ def enlarged(
 
 def with_longer_queue(state: StreamState, more: int) -> StreamState:
     queued = state.bookkeeping.label_queue.held()
-    return state.keeping(label_queue=new_label_queue(queued, len(queued) + 2 * more + 16))
+    return state.keeping(
+        label_queue=new_label_queue(queued, roomy(len(queued) + more) - len(queued))
+    )
 
 
 def made_over(

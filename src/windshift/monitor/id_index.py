@@ -1,6 +1,5 @@
 """Which key and row each id belongs to, and the labels that came before their rows."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from windshift.core.jit import bind, entry, inlined, state
 from windshift.core.random import scramble
 from windshift.monitor.encoded_batch import EARLY
 from windshift.monitor.label_queue import AT_ONCE
-from windshift.streams.tokens import id_token
 
 MAX_EARLY_LABELS = 20_000_000  # an unmatched label is forgotten after this many later ones
 MOST_FOR_AN_ID = 8  # early labels; a further one takes the place of the last
@@ -106,18 +104,18 @@ class IdIndex:
         labels: Ints,
         times: Floats | None,
         numbers: Ints,
-        keys: Sequence[Any],
-        which: Ints,
+        key_tokens: Ints,
     ) -> tuple[Floats, Ints]:
         """When each label is due, and its row, or -1 where it must wait for one.
 
-        Label i is for `keys[which[i]]`, whose number is `numbers[i]`; that becomes its row's.
+        `numbers` are those of the labels' keys, and become those of their rows' keys.
         """
         if times is None:
-            times = AT_ONCE + self._received[0] + np.arange(len(ids))
+            first = AT_ONCE + self._received[0]
+            times = np.arange(first, first + len(ids))
         rows, done = np.empty(len(ids), np.int64), 0
-        given = ids, labels, times, numbers, np.array([*map(id_token, keys)])[which], rows
-        while (done := _enter_labels(self.box, done, *given)) < len(ids):
+        given = ids, labels, times, numbers, key_tokens, rows
+        while (done := self._enter_labels(self.box, done, *given)) < len(ids):
             self._make_room()
         return times, rows
 
@@ -135,16 +133,18 @@ class IdIndex:
 
     def held_rows(self) -> np.ndarray:
         rows = self.box.state.rows
-        rows = rows[rows["id"] != 0]
+        rows = rows.compress(rows["id"] != 0)
         newest = np.zeros(rows["key"].max(initial=0) + 1, np.int64)
         np.maximum.at(newest, rows["key"], rows["row"])
-        return rows[newest[rows["key"]] - rows["row"] < 2 * self.max_pending]
+        return rows.compress(newest[rows["key"]] - rows["row"] < 2 * self.max_pending)
 
     def held_labels(self) -> np.ndarray:
+        """Those of one id are in the order of their arrival, as a probe meets them."""
         labels = self.box.state.labels
         recent = self.counters.received - labels["arrival"] < MAX_EARLY_LABELS
-        labels = labels[(labels["id"] != 0) & (labels["label"] >= 0) & recent]
-        return labels[np.argsort(labels["arrival"], kind="stable")]
+        places = np.flatnonzero((labels["id"] != 0) & (labels["label"] >= 0) & recent)
+        wrapped = np.searchsorted(places, np.argmax(labels["id"] == 0))
+        return labels.take(np.roll(places, -wrapped))
 
     def hold(self, rows: np.ndarray | None, labels: np.ndarray | None) -> None:
         """Make a table afresh with these entries, or for None leave it."""
@@ -171,6 +171,11 @@ class IdIndex:
     @cached_property
     def _enter_rows(self) -> Any:
         return bind(_enter_rows, self.box, 0, *[np.empty(0, np.int64)] * 3)
+
+    @cached_property
+    def _enter_labels(self) -> Any:
+        ints, classes = np.empty(0, np.int64), np.empty(0, np.int32)
+        return bind(_enter_labels, self.box, 0, ints, classes, np.empty(0), ints, ints, ints)
 
 
 def _table(kind: np.dtype, entries: int) -> np.ndarray:

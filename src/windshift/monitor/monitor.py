@@ -281,9 +281,11 @@ class Monitor:
         """
         parts = self._parts
         times = None if time is None else np.array([time_seconds(time, parts.time_style)])
-        labels, keys = np.array([parts.classes.number(y)], np.int32), ([key], np.zeros(1, int))
-        tokens = np.array([id_token(id, parts.id_index.holds)])
-        return parts.take_labels([id], tokens, labels, times, *keys)
+        labels = np.array([parts.classes.number(y)], np.int32)
+        keys = None if key is None else ([key], np.zeros(1, int))
+        return parts.take_labels(
+            [id], np.array([id_token(id, parts.id_index.holds)]), labels, times, keys
+        )
 
     @_locked
     def labels(self, ids: Any, y: Any, times: Any = None, *, key: Any = None) -> list[Event]:
@@ -291,13 +293,12 @@ class Monitor:
         parts, ids, y = self._parts, as_column(ids, "ids"), as_column(y, "y")
         if times is not None:
             times = column_seconds(as_column(times, "times"), parts.time_style).copy()
-        keys = (
-            ([None], np.zeros(len(y), int)) if key is None else distinct_keys(as_column(key, "key"))
-        )
-        lengths = {len(each) for each in (ids, y, times, keys[1]) if each is not None}
+        keys = None if key is None else distinct_keys(as_column(key, "key"))
+        lengths = {len(each) for each in (ids, y, times, keys and keys[1]) if each is not None}
         require(len(lengths) == 1, "ids, labels, times and keys differ in length")
-        tokens = id_tokens(ids, parts.id_index.holds)
-        return parts.take_labels(ids, tokens, parts.classes.encode(y), times, *keys)
+        return parts.take_labels(
+            ids, id_tokens(ids, parts.id_index.holds), parts.classes.encode(y), times, keys
+        )
 
     @_locked
     def settle(self) -> list[Event]:

@@ -21,7 +21,6 @@ ROW = np.dtype(
         ("label", "i2"),
     ]
 )
-_SMALLEST = 16
 
 
 @state
@@ -84,7 +83,9 @@ class Pending(NamedTuple):
     def held(self) -> tuple[np.ndarray, Floats]:
         """The rows in order, and the features of those that wait. For Python callers only."""
         first, size, _ = self.counts.item()
-        rows = self.rows.take(np.arange(first, first + size), mode="wrap")
+        newer = self.rows[: max(first + size - len(self.rows), 0)]
+        older = self.rows[first : first + size]
+        rows = np.concatenate([older.view(np.uint8), newer.view(np.uint8)]).view(self.rows.dtype)
         return rows, self.raw[rows["place"][rows["place"] >= 0]]
 
 
@@ -92,19 +93,25 @@ def needs_features(labels: Ints) -> np.ndarray:
     return (labels == WAITING) | (labels == ANONYMOUS)
 
 
+def roomy(size: int) -> int:
+    """Enough that growing is rare. It matters most while small, as each time reboxes the state."""
+    return 4 * size + 16 if size < 1024 else 2 * size
+
+
 def new_pending(rows: np.ndarray, raw: Floats, most: int = 0) -> Pending:
-    """Hold `rows` and the features of those that wait, with room for half as many again of each.
+    """Hold `rows` and the features of those that wait, with room for more of each.
 
     `most` is the most rows that will ever be held.
     """
-    size, places = (max(n, min(n + n // 2 + _SMALLEST, most)) for n in (len(rows), len(raw)))
+    size, places = (max(n, min(roomy(n), most)) for n in (len(rows), len(raw)))
     pending = Pending(
         scalars(first=0, size=len(rows), free=places - len(raw)),
         np.zeros(size, (np.record, ROW)),
         np.zeros((places, raw.shape[1])),
         np.arange(places, dtype=np.int32)[::-1].copy(),
     )
-    pending.rows[: len(rows)], pending.raw[: len(raw)] = rows, raw
+    pending.rows[: len(rows)].view(np.uint8)[:] = rows.view(np.uint8)  # quicker than by field
+    pending.raw[: len(raw)] = raw
     waits = needs_features(rows["label"])
     pending.rows["place"][: len(rows)] = np.where(waits, np.cumsum(waits) - 1, -1)
     return pending

@@ -16,7 +16,7 @@ from windshift.events import Event
 from windshift.method import Method
 from windshift.monitor.column_changes import finding_of
 from windshift.monitor.encoded_batch import EncodedBatch, new_batch
-from windshift.monitor.id_index import ANY_KEY, UNSEEN_KEY, IdIndex
+from windshift.monitor.id_index import IdIndex
 from windshift.monitor.label_clock import Schedule, clocks
 from windshift.monitor.label_queue import AT_ONCE
 from windshift.monitor.loop import DONE
@@ -184,12 +184,10 @@ class Router:
         return self._published(raised) if raised else []
 
     def take_labels(
-        self, ids: Ints, labels: Ints, times: Floats | None, keys: Sequence[Any], which: Ints
+        self, ids: Ints, labels: Ints, times: Floats | None, numbers: Ints, key_tokens: Ints
     ) -> list[Event]:
-        """Label i is for the key `keys[which[i]]`, or for any key if that is None."""
-        numbers = np.array([self._number(identifier(key)) for key in keys])[which]
-        due, rows = self.id_index.enter_labels(ids, labels, times, numbers, keys, which)
-        matched = np.flatnonzero(rows >= 0)
+        due, rows = self.id_index.enter_labels(ids, labels, times, numbers, key_tokens)
+        (matched,) = (rows >= 0).nonzero()
         order = np.arange(len(matched))
         clock = self.newest.counters.time if self.newest and times is not None else AT_ONCE / 2
         raised: list[RaisedEvent] = []
@@ -199,11 +197,6 @@ class Router:
             stream.enqueue(rows[mine], labels[mine], due[mine])
             self._take_due(stream, clock, raised)
         return self._published(raised)
-
-    def _number(self, key: str | None) -> int:
-        if key is None:
-            return ANY_KEY
-        return self.by_key[key].number if key in self.by_key else UNSEEN_KEY
 
     def settle(self) -> list[Event]:
         raised: list[RaisedEvent] = []

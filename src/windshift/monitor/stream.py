@@ -92,7 +92,7 @@ class Stream:
 
     def enqueue(self, rows: Ints, labels: Ints, times: Floats) -> None:
         queue = self.bookkeeping.label_queue
-        if len(queue.held()) + len(rows) > len(queue.heap):
+        if queue.counts["size"][0] + len(rows) > len(queue.heap):
             self.adopt(growth.with_longer_queue(self.state, len(rows)))
         self._queue_box = self._queue_box or Box(self.bookkeeping.label_queue)
         enqueue(self._queue_box, rows, labels, times)
