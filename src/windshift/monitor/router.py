@@ -99,8 +99,7 @@ class Router:
         require(
             not new or total <= most,
             f"{total:,} keys would need {total * size / 1e6:,.0f} MB, more than the "
-            f"{limit / 1e6:,.0f} MB allowed: is the key an id? If not, raise --max-memory "
-            "(max_memory in Python)",
+            f"{limit / 1e6:,.0f} MB allowed: is the key an id? If not, raise max_memory",
         )
 
     @property
