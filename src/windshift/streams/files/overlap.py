@@ -52,11 +52,8 @@ class RecentRows:
 
         The lowest bit says whether the row has a label.
         """
-        total = _mixed(np.nan_to_num(times).view(np.uint64))
-        for name, column in zip(rows.schema.names, rows.columns, strict=True):
-            counts = name != self._time and (name in self._identity or not self._identity)
-            if counts and column.null_count < len(column) and not pa.types.is_nested(column.type):
-                total += _mixed(_bits(column) * np.uint64(2 * crc32(name.encode()) + 1))
+        names = [n for n in rows.schema.names if n in self._identity or not self._identity]
+        total = row_hashes(rows.select([name for name in names if name != self._time]), times)
         total &= ~_LABELLED
         if self._label in rows.schema.names:
             total |= _is_label(rows[self._label])
@@ -92,10 +89,19 @@ class RecentRows:
             found = np.isin(rows, known | _LABELLED)
             return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)
         # Rows may be alike, so each one that was read accounts for only one here.
-        found = np.isin(hashes + _occurrences(hashes), known + _occurrences(known))
+        found = np.isin(hashes + occurrences(hashes), known + occurrences(known))
         within = (times > times[found].min()) & (times < times[found].max())
         is_proof = len(np.unique(known)) >= _PROOF_ROWS and not (within & ~found & ~forgotten).any()
         return found | forgotten if is_proof else none, none
+
+
+def row_hashes(rows: pa.RecordBatch, times: Floats) -> np.ndarray:
+    """Of each row's time and cells, lists apart. A missing cell adds nothing."""
+    total = _mixed(np.nan_to_num(times).view(np.uint64))
+    for name, column in zip(rows.schema.names, rows.columns, strict=True):
+        if column.null_count < len(column) and not pa.types.is_nested(column.type):
+            total += _mixed(_bits(column) * np.uint64(2 * crc32(name.encode()) + 1))
+    return total
 
 
 def _is_label(column: pa.Array) -> np.ndarray:
@@ -118,7 +124,7 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(29))
 
 
-def _occurrences(hashes: np.ndarray) -> Ints:
+def occurrences(hashes: np.ndarray) -> Ints:
     """How many equal ones come before each."""
     order = np.argsort(hashes, kind="stable")
     ranked, counts = hashes[order], np.empty_like(hashes)

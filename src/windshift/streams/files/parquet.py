@@ -1,9 +1,7 @@
 """Parquet: batches of declared columns, and the bytes by which a position knows their rows."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import BinaryIO
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +9,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from windshift.errors import InputError
+from windshift.streams.files.arrow_types import cells_of, declare_types
 from windshift.streams.files.cells import NUMBERS, without_rows
 from windshift.streams.files.progress import CHUNK_CELLS, Progress
-from windshift.streams.files.schema import DATE, NUMBER, TEXT, Schema
+from windshift.streams.files.schema import Schema
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.source import BadRow, Chunk
 
 ROW_BYTES = 9  # of a row's fingerprint: a hash and a line end
-_CODABLE = (pa.string(), pa.binary(), pa.bool_(), pa.int8(), pa.int32(), pa.int64(), pa.float64())
 
 
 def parquet_chunks(file: BinaryIO, progress: Progress) -> Iterator[Chunk]:
@@ -63,11 +61,7 @@ class _Table:
         schema.adopt(names)
         self._fields = dict(zip(names, fields, strict=True))
         read = {name: self._fields[name] for name in schema.names}
-        kinds = {name: _kind(name, field.type) for name, field in read.items()}
-        zoned = [n for n, field in read.items() if getattr(field.type, "tz", None)]
-        schema.zoned += [name for name in zoned if name not in schema.kinds]
-        schema.declare({name: kind for name, kind in kinds.items() if kind}, missing=[])
-        schema.decimal = schema.options.decimal or "."
+        kinds = declare_types(schema, read)
         words = [f.name for n, f in read.items() if kinds[n] and n not in schema.columns.exact]
         self._file = pq.ParquetFile(
             file,
@@ -99,40 +93,7 @@ class _Table:
             ):
                 batch, start = batch[start:], max(0, start - len(batch))
                 if len(batch):
-                    yield {name: self._cells(name, batch[field]) for name, field in stored.items()}
-
-    def _cells(self, name: str, column: pa.Array) -> pa.Array:
-        kind, is_id = self.schema.kinds.get(name), name in self.schema.columns.exact
-        if _is_embedding(column.type):
-            column = column.cast(NUMBERS, safe=False)
-            filled = pc.greater(pc.list_value_length(column), 0)
-            return pc.if_else(filled, column, None) if filled.false_count else column
-        if pa.types.is_dictionary(column.type) and (
-            kind != TEXT or is_id or len(column.dictionary) > len(column)
-        ):
-            column = column.dictionary_decode()
-        if column.type == pa.uuid() or (is_id and "binary" in str(column.type)):
-            return pa.array(map(_id_text, column.to_pylist()), pa.string())
-        if pa.types.is_fixed_size_binary(column.type):
-            column = column.cast(pa.binary())
-        if pa.types.is_floating(column.type):
-            column = column if kind == TEXT else column.cast(pa.float64())
-            if (is_nan := pc.is_nan(column)).true_count:
-                column = pc.if_else(is_nan, None, column)
-        if kind in (NUMBER, DATE) and kind == _kind(name, column.type):
-            return column.cast(pa.float64() if kind == NUMBER else TIMESTAMP, safe=False)
-        coded = pa.types.is_dictionary(column.type)
-        return column if coded or column.type in _CODABLE else column.cast(pa.string())
-
-
-def _id_text(value: UUID | bytes | None) -> str | None:
-    """As a text file would spell it."""
-    if not isinstance(value, bytes):
-        return None if value is None else str(value)
-    with suppress(UnicodeError):
-        if (text := value.decode()).isprintable():
-            return text
-    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+                    yield {n: cells_of(self.schema, n, batch[field]) for n, field in stored.items()}
 
 
 def _fingerprints(columns: list[pa.Array]) -> bytes:
@@ -167,25 +128,3 @@ def _hashes(column: pa.Array) -> np.ndarray:
     ends = ends - ends[0]
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(codes, dtype=np.uint64)])
     return np.diff(sums[ends]) << np.uint64(16) | np.diff(ends).astype(np.uint64)
-
-
-def _is_embedding(type: pa.DataType) -> bool:
-    is_a = pa.types
-    is_list = is_a.is_list(type) or is_a.is_large_list(type) or is_a.is_fixed_size_list(type)
-    return is_list and (is_a.is_floating(type.value_type) or is_a.is_integer(type.value_type))
-
-
-def _kind(name: str, type: pa.DataType) -> str | None:
-    """None where the values must show it."""
-    is_a = pa.types
-    if _is_embedding(type):
-        return None
-    if is_a.is_dictionary(type):
-        return TEXT
-    if is_a.is_integer(type) or is_a.is_floating(type) or is_a.is_decimal(type):
-        return NUMBER
-    if is_a.is_timestamp(type) or is_a.is_date(type):
-        return DATE
-    if is_a.is_nested(type) or is_a.is_duration(type):
-        raise InputError(f"has a column {name!r} of type {type}; flatten it, or --ignore it")
-    return None if is_a.is_null(type) else TEXT
