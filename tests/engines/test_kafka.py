@@ -85,6 +85,20 @@ def test_a_bad_message_is_counted_and_a_tombstone_is_skipped(cluster, expected):
     assert "partition 0, offset 5" in ran.stderr and "2 bad rows" in ran.stderr
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_new_optional_field_makes_no_message_bad(cluster, expected, restart):
+    later = [row | {"coupon": "spring"} if row["n"] % 3 else row for row in ROWS[1500:]]
+    url, events = cluster.topic(), []
+    for part in [ROWS[:1500], later] if restart else [ROWS[:1500] + later]:
+        cluster.send(url, part)
+        ran = caught_up(url, "--events", "-", "--state", "state")
+        events += events_in(ran.stdout)
+    assert ws.Monitor.load("state").totals().rows == len(ROWS)
+    concept = [each["row"] for each in events if each["kind"] == "concept"]
+    assert concept == [each["row"] for each in expected]
+    assert [each["features"] for each in events if each["kind"] == "input"] == [["coupon"]]
+
+
 def test_labels_may_be_a_topic(cluster):
     cluster.send(url := cluster.topic(), [{"n": row["n"], "said": row["said"]} for row in ROWS])
     cluster.send(labels := cluster.topic(), [{"n": row["n"], "y": row["y"]} for row in ROWS])

@@ -106,6 +106,27 @@ def test_spark_ml_output_with_nan_labels_gives_the_events_of_its_scores(session,
     assert by_id(event.asDict() for event in events) == expected != {}
 
 
+@pytest.mark.parametrize("streaming", [False, True])
+def test_arrays_and_vectors_are_embeddings(session, tmp_path, streaming):
+    from pyspark.ml.functions import array_to_vector
+
+    points = np.random.default_rng(2).normal(size=(len(Y), 8)) + 2 * (SEQ > 4000)[:, None]
+    vectors = pa.array(list(points), mask=SEQ % 50 == 7)
+    table = pa.table({"seq": SEQ, "shop": ["a"] * len(Y), "array": vectors, "vector": vectors})
+    parquet.write_table(table, tmp_path / "rows.parquet")
+    rows = session.read.parquet(str(tmp_path))
+    rows = session.readStream.schema(rows.schema).parquet(str(tmp_path)) if streaming else rows
+    vector = sql.functions.when(rows.vector.isNotNull(), array_to_vector(rows.vector))
+    events = ws.spark.watch(rows.withColumn("vector", vector), key="shop", order="seq")
+    if streaming:
+        writer = events.writeStream.format("memory").queryName("events")
+        writer.trigger(availableNow=True).start().awaitTermination()
+        events = session.table("events")
+    local = ws.Monitor(learner="none", ignore="seq").run(table, key="shop").events
+    assert any(4000 < event.row < 4500 for event in local)
+    assert by_id(each.asDict() for each in events.collect()) == by_id(e.to_dict() for e in local)
+
+
 def test_a_longer_probability_vector_gives_the_highest(session):
     from windshift.engines.spark_columns import score
 
