@@ -73,13 +73,15 @@ def merged(partitions: Mapping[int, Partition]) -> list[Message]:
     heads = [each.held[0] for each in partitions.values() if each.held]
     heapq.heapify(heads)
     while heads:
-        number = heapq.heappop(heads)[1]
+        number = heads[0][1]
         partition = partitions[number]
         latest[number] = message = partition.held.popleft()
         messages.append(message)
         if partition.held:
-            heapq.heappush(heads, partition.held[0])
-        elif not partition.at_end:
+            heapq.heapreplace(heads, partition.held[0])
+        elif partition.at_end:
+            heapq.heappop(heads)
+        else:
             break
     for number, message in latest.items():
         partitions[number].taken = _fingerprint(message)
