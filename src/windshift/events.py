@@ -21,7 +21,7 @@ class Shift:
 class Change:
     """What a finding and an event have in common."""
 
-    kind: Literal["concept", "input"]
+    kind: Literal["concept", "input", "estimate"]
     onset: int  # the estimated first changed row
     summary: str  # one plain sentence
     measure: str  # what `before` and `after` are figures of, such as "error rate"
@@ -44,7 +44,7 @@ class Change:
 class Finding(Change):
     """What a method says of a change."""
 
-    incident: int | None = None  # the method's own count within the key
+    incident: int | str | None = None  # the method's own count within the key, or a review's name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,9 @@
 """What a monitor can say of its streams, in bounded size, for summaries and reports."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from windshift.events import Event, Level
 from windshift.status import Status
 
 KEPT_EVENTS = 2000
+HEADLINE_KEYS = 20
 LEVELS: tuple[Level, ...] = ("degraded", "unknown", "ok")  # worst first
 
 
@@ -22,30 +24,34 @@ class Totals:
     concept_events: int = 0
     input_events: int = 0
     recoveries: int = 0
+    estimate_events: int = 0
 
 
 @dataclass(frozen=True)
-class Challenge:
-    """A model relearned from recent labels, beside the deployed one, on later labels."""
+class Advice:
+    """Whether a deployed model should be retrained, judged on its latest labels."""
 
-    taught: int
-    tested: int
-    deployed_accuracy: float
-    relearned_accuracy: float
-    margin: float  # two standard errors of the difference
+    action: Literal["retrain", "move-threshold", "keep", "none"]  # none: there is no telling
+    sentence: str
+    metric: str | None = None
+    deployed: float | None = None
+    relearned: float | None = None
+    threshold: float | None = None  # to move to
 
-    @property
-    def sentence(self) -> str:
-        gain = self.relearned_accuracy - self.deployed_accuracy
-        if abs(gain) <= self.margin:
-            outcome = "no clearly different"
-        else:
-            outcome = f"{'better' if gain > 0 else 'worse'} by {100 * abs(gain):.1f} points"
-        return (
-            f"A model relearned from {self.taught:,} recent labels would do {outcome}: "
-            f"{self.relearned_accuracy:.1%} right on the latest {self.tested:,}, "
-            f"against {self.deployed_accuracy:.1%} for the deployed model."
-        )
+
+@dataclass(frozen=True)
+class Headline:
+    """The headline metric over a key's latest rows. A figure that is undefined is None."""
+
+    metric: str
+    sentence: str  # with what the estimate assumes
+    rows: int
+    labels: int
+    realized: float | None
+    estimate: float | None
+    low: float | None
+    high: float | None
+    reference: float | None
 
 
 @dataclass(frozen=True)
@@ -63,10 +69,12 @@ class KeyOverview:
     concept_events: int  # recoveries apart
     input_events: int
     recoveries: int
-    challenge: Challenge | None
+    advice: Advice | None
     status: Status
     reference_rows: int = 0
     has_reference_errors: bool = False  # enough of those had a label and a prediction
+    estimate_events: int = 0
+    headline: Headline | None = None  # of the HEADLINE_KEYS worst keys only
 
     @property
     def severity(self) -> tuple[int, float]:
@@ -85,6 +93,7 @@ class Overview:
     events: list[Event]  # the latest KEPT_EVENTS, oldest first
     late_labels: dict[str, int]  # received, expired, duplicate, unknown, ...; empty if none came
     notes: list[str]  # sentences
+    metrics: Callable[..., Any] | None = None  # `Monitor.metrics`
 
     def total(self, count: str) -> int:
         """The sum over all keys of a field of `KeyOverview`."""
@@ -146,6 +155,7 @@ class Overview:
         counts = [
             counted(self.total("concept_events"), "concept drift"),
             counted(self.total("input_events"), "input shift"),
+            counted(self.total("estimate_events"), "expected fall"),
             counted(self.total("recoveries"), "recovery", "recoveries"),
         ]
         found = [each for each in counts if not each.startswith("0 ")]
@@ -153,7 +163,10 @@ class Overview:
         listed = _listed(found) or ("No drift" if all_well else "No event")
         where = counted(self.total("rows"), "row")
         if self.keyed:
-            hit = sum(each.concept_events + each.input_events > 0 for each in self.keys)
+            hit = sum(
+                each.concept_events + each.input_events + each.estimate_events > 0
+                for each in self.keys
+            )
             where += f", under {f'{hit:,} of ' if hit else ''}{counted(len(self.keys), 'key')}"
         return f"{listed} in {where}."
 

@@ -63,11 +63,10 @@ def test_the_overview_says_whether_relearning_would_help():
     predictions = fitted().predict(FRAME)
     monitor = ws.Monitor()
     monitor.run(FRAME[:2000], STREAM.y[:2000], prediction=predictions[:2000])
-    assert "do better" not in monitor.overview().keys[0].challenge.sentence
+    assert monitor.overview().keys[0].advice.action == "keep"
     monitor.run(FRAME[2000:], STREAM.y[2000:], prediction=predictions[2000:])
-    challenge = monitor.overview().keys[0].challenge
-    assert challenge.deployed_accuracy < 0.2 and challenge.relearned_accuracy > 0.8
-    assert "do better by" in challenge.sentence
+    advice = monitor.overview().keys[0].advice
+    assert advice.deployed < 0.2 and advice.relearned > 0.8 and advice.action == "retrain"
 
 
 def test_a_fitted_model_is_watched_as_its_log_would_be():

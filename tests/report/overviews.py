@@ -3,7 +3,7 @@
 import numpy as np
 
 from windshift.events import Event, Shift
-from windshift.overview import Challenge, KeyOverview, Overview
+from windshift.overview import Advice, KeyOverview, Overview
 from windshift.status import Status
 
 MARKUP = """</script><!--<b id="made">"'&amp; %{x} {{ 7 }} <a href="made.html">$x$</a>"""
@@ -17,7 +17,7 @@ def key(name=None, rows=60_000, bins=500, labelled=0.3, errors=(0.1, 0.1), compa
     sizes = np.diff([*range(0, rows, bin_rows), rows])
     rates = np.where(np.arange(len(sizes)) < len(sizes) // 2, *errors)
     labels = rng.binomial(sizes, labelled)
-    fields = {"concept_events": 0, "input_events": 0, "recoveries": 0, "challenge": None}
+    fields = {"concept_events": 0, "input_events": 0, "recoveries": 0, "advice": None}
     level = "unknown" if not labelled else "degraded" if errors[1] > errors[0] else "ok"
     summary = f"The error rate is {errors[1]:.0%}, against {errors[0]:.0%}."
     fields["status"] = Status(level, summary, rows // 2, None, "error rate", errors[1], errors[0])
@@ -54,7 +54,11 @@ def overview(keys, events=(), late_labels=None, notes=(), settings=SETTINGS):
 
 
 def drifted():
-    counts = {"concept_events": 1, "input_events": 1, "challenge": Challenge(900, 450, 0.7, 0.9, 0)}
+    counts = {
+        "concept_events": 1,
+        "input_events": 1,
+        "advice": Advice("retrain", "Retraining would do better."),
+    }
     return overview(
         [key(errors=(0.1, 0.3), compared=True, **counts)],
         [event(time="2026-03-02T10:00:00.25Z"), event("input", 45_000)],

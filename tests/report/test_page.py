@@ -32,7 +32,7 @@ def test_opens_with_the_status_and_what_was_found():
         whole.keys[0].status.summary,
         whole.findings,
         "own first stretch",
-        whole.keys[0].challenge.sentence,
+        whole.keys[0].advice.sentence,
         f"{whole.accuracy:.1%}",
         "18,000 received; 12 came too late to use; 3 with an unknown id.",
         whole.notes[0],

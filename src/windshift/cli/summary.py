@@ -74,9 +74,9 @@ class RunPrinter:
         for name, fact in facts.items():
             if fact:
                 say(f"  {name:<12} {fact}")
-        for each in [key for key in worst if key.challenge]:
-            assert each.challenge
-            say(f"Key {each.key}: " * overview.keyed + each.challenge.sentence)
+        for each in worst:
+            for told in filter(None, [each.headline, each.advice]):
+                say(f"Key {each.key}: " * overview.keyed + told.sentence)
         for note in overview.notes:
             say(note)
 
@@ -84,12 +84,13 @@ class RunPrinter:
 def _line(event: Event) -> str:
     kind = "better" if event.direction == "better" else event.kind
     key = "" if event.key is None else f"[{event.key}] "
-    return f"row {event.row:>9,}  {kind:<7}  {event.status or '':<8}  {key}{event.summary}"
+    return f"row {event.row:>9,}  {kind:<8}  {event.status or '':<8}  {key}{event.summary}"
 
 
 def _in_trouble(keys: list[KeyOverview]) -> str:
     return ", ".join(
         f"{each.key} ({each.status.status}, {counted(events, 'event')})"
         for each in keys
-        if (events := each.concept_events + each.input_events) or each.status.status == "degraded"
+        if (events := each.concept_events + each.input_events + each.estimate_events)
+        or each.status.status == "degraded"
     )

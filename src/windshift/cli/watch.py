@@ -40,12 +40,27 @@ def watch(
         Option(metavar="ROWS", help="All kinds of event together, per key. [default: 500000]"),
     ] = None,
     prediction: Annotated[str | None, _column("A deployed model's predicted class.")] = None,
-    score: Annotated[str | None, _column("A deployed model's probability.")] = None,
+    score: Annotated[
+        str | None, _column("A deployed model's probability, or 'p_*' for each class's.")
+    ] = None,
     positive: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The class that a score alone is the probability of."),
+        Option(metavar="LABEL", help="The class that scores, precision and recall are of."),
     ] = None,
     threshold: Annotated[float, Option(help="The score from which it is predicted.")] = 0.5,
+    model_version: Annotated[str | None, _column("Judge each version against the last.")] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Such as recall or roc-auc. Repeatable; the first leads."),
+    ] = None,
+    requirement: Annotated[
+        list[str] | None,
+        Option("--require", metavar="BOUND", help="Such as 'recall>=0.8'. Repeatable."),
+    ] = None,
+    window: Annotated[
+        str | None,
+        Option(metavar="ROWS|SPAN", help="Of the metrics: 5000, or 1d. [default: 1000]"),
+    ] = None,
     id: Annotated[str | None, _column("Identifies a row.")] = None,
     time: Annotated[str | None, _column("When a row, or a late label, arrived.")] = None,
     key: Annotated[
@@ -90,6 +105,10 @@ def watch(
     predictions: Annotated[
         str | None, Option(metavar="FILE", help="Each row's prediction, as .csv or .parquet.")
     ] = None,
+    metrics: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Metrics by window, as .csv, .parquet or .jsonl."),
+    ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="One offline page.")] = None,
     bad_rows: options.BadRows = None,
     state: Annotated[
@@ -119,6 +138,7 @@ def watch(
     """Watch a stream of rows for drift."""
     from windshift.cli.endpoints import Endpoints
     from windshift.cli.summary import RunPrinter
+    from windshift.job.metric_file import MetricFile
     from windshift.job.outputs import CsvFile
     from windshift.job.roles import ColumnRoles
     from windshift.job.sources import Files
@@ -128,7 +148,9 @@ def watch(
     from windshift.streams.source import MAX_MEMORY, ReadOptions
 
     inputs = [*sources, *(labels or []), *(reference or [])]
-    check_paths([*inputs, names, kafka_config], [events, predictions, report, bad_rows, state])
+    check_paths(
+        [*inputs, names, kafka_config], [events, predictions, metrics, report, bad_rows, state]
+    )
     require(inputs.count("-") < 2, "standard input can be only one of the sources")
     require(
         false_alarm_every is None or method == "auto",
@@ -139,6 +161,7 @@ def watch(
     )
     require(label or not needs_label, "options about learners and labels need --label")
     require(not challenger or prediction or score, "--challenger needs --prediction or --score")
+    require(label or not requirement, "--require needs --label: only labels can show a breach")
     waits = labels or assume_label
     require(waits or max_pending == MAX_PENDING, "--max-pending needs --labels or --assume-label")
     require(metrics_port or metrics_host == "127.0.0.1", "--metrics-host needs --metrics-port")
@@ -157,6 +180,9 @@ def watch(
         max_pending=max_pending,
         challenger=challenger,
         embedding=embedding or (),
+        metric=metric,
+        require=requirement,
+        window=window,
         max_memory=max_memory or MAX_MEMORY,
     )
     require(label or not monitor.needs_labels, f"the method {method} needs --label")
@@ -182,6 +208,7 @@ def watch(
             [*dict.fromkeys(key or [])],
             ignore or [],
             categorical or [],
+            model_version,
         ),
         source=endpoints.source(sources, reading),
         labels=endpoints.source(labels, ReadOptions(**shared)) if labels else None,
@@ -197,11 +224,15 @@ def watch(
         from windshift.engines.metrics import Metrics
 
         job.observers.append(Metrics(metrics_host, metrics_port))
+    metric_file = MetricFile(metrics) if metrics else None
+    job.observers += [metric_file] if metric_file else []
     with ExitStack() as stack:
         signals = stack.enter_context(_stopping(job.stop))
         printer = RunPrinter(stack.enter_context(progress_bar()))
         job.observers.append(printer)
         job.run()
+    if metric_file:
+        metric_file.write(job)
     printer.conclude(job, report)
     if signals:
         say("Stopped early. The same command goes on from here." if state else "Stopped early.")

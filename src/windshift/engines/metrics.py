@@ -8,12 +8,14 @@ from typing import Any
 from windshift.events import Event
 from windshift.extras import needed
 from windshift.job.watch import Job
+from windshift.streams.tokens import as_text
 
 prometheus = needed("prometheus_client", "kafka")
 families = needed("prometheus_client.core", "kafka")
 
 _PERIOD = 0.5  # seconds between readings
 _RECENT_LABELS = 1000
+_METRICS_PAUSE = 20  # times what they took, so that those of many keys cannot hold up the job
 
 
 class Metrics:
@@ -21,7 +23,8 @@ class Metrics:
 
     def __init__(self, host: str, port: int) -> None:
         self._figures: list[Any] = []
-        self._next = 0.0
+        self._metrics: list[Any] = []
+        self._next = self._next_metrics = 0.0
         self._tallies = deque([(0, 0)])  # of (scored, errors), back to the recent labels' start
         registry = prometheus.CollectorRegistry()
         registry.register(self)
@@ -42,6 +45,10 @@ class Metrics:
         by_kind.add_metric(["concept"], totals.concept_events)
         by_kind.add_metric(["input"], totals.input_events)
         by_kind.add_metric(["recovery"], totals.recoveries)
+        by_kind.add_metric(["estimate"], totals.estimate_events)
+        if time.monotonic() >= self._next_metrics:
+            started, self._metrics = time.monotonic(), _by_window(job)
+            self._next_metrics = started + _METRICS_PAUSE * (time.monotonic() - started)
         error_rate = self._error_rate(totals.scored, totals.errors)
         self._figures = [
             counter("windshift_rows", "Rows read.", totals.rows),
@@ -51,6 +58,7 @@ class Metrics:
             by_kind,
             gauge("windshift_error_rate", "Over at least the latest 1,000 labels.", error_rate),
             gauge("windshift_lag", "Messages not yet read.", getattr(job.source, "lag", 0)),
+            *self._metrics,
         ]
 
     def _error_rate(self, scored: int, errors: int) -> float:
@@ -60,3 +68,23 @@ class Metrics:
             self._tallies.popleft()
         scored_then, errors_then = self._tallies[0]
         return (errors - errors_then) / (scored - scored_then) if scored else float("nan")
+
+
+def _by_window(job: Job) -> list[Any]:
+    """Each key's newest window, and the last complete one."""
+    gauges = {
+        figure: families.GaugeMetricFamily(
+            f"windshift_metric_{figure}",
+            f"The column `{figure}` of the table of metrics.",
+            labels=["key", "metric", "window"],
+        )
+        for figure in ("realized", "estimate", "low", "high", "reference", "labels")
+    }
+    rows = job.monitor.metrics(latest=2).to_pylist()
+    newest = {row["key"]: row["start_row"] for row in rows}
+    for row in rows:
+        window = "current" if row["start_row"] == newest[row["key"]] else "previous"
+        for figure, gauge in gauges.items():
+            if row[figure] is not None:
+                gauge.add_metric([as_text(row["key"]) or "", row["metric"], window], row[figure])
+    return list(gauges.values())

@@ -14,7 +14,7 @@ from windshift.job.outputs import Output
 from windshift.monitor.monitor import Monitor
 
 _PERIOD = 2.0  # seconds; longer where saving would take more than a fifth of the time
-_CHANGEABLE = ("ignore", "false_alarm_every", "max_memory")
+_CHANGEABLE = ("ignore", "false_alarm_every", "max_memory", "window")
 
 
 @contextmanager
@@ -40,6 +40,9 @@ def resumed(
         ignore=ignore if saved.totals().rows else None,  # so that those are not missed
         false_alarm_every=fresh.settings.false_alarm_every,
         max_memory=fresh.settings.max_memory,
+        metric=fresh.settings.metric,
+        require=fresh.settings.require,
+        window=fresh.settings.window,
     )
     before = vars(saved.settings) | saved.bookmark.get("columns", columns)
     changes = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import pyarrow as pa
@@ -23,9 +24,12 @@ class ColumnRoles:
     key: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    model_version: str | None = None
 
     def __post_init__(self) -> None:
-        roles = _given(self.label, self.prediction, self.score, self.id, self.time)
+        roles = _given(
+            self.label, self.prediction, self.score, self.id, self.time, self.model_version
+        )
         named = [*roles, *set(self.key), *set(self.ignore), *set(self.categorical)]
         for name in named:
             require(named.count(name) == 1, f"column {name!r} is given two different roles")
@@ -34,8 +38,8 @@ class ColumnRoles:
         classes = _given(self.label, self.prediction)
         return Columns(
             text=(*classes, *self.categorical),
-            exact=_given(self.id, *self.key),
-            numeric=_given(self.score),
+            exact=_given(self.id, *self.key, self.model_version),
+            numeric=() if self._has_class_scores else _given(self.score),
             time=self.time,
             ignore=tuple(self.ignore),
             optional=_given(self.label) if label_optional else (),
@@ -65,9 +69,21 @@ class ColumnRoles:
         """For `Monitor.run`: the features, and each role that these rows have, the id apart."""
         present = set(rows.column_names)
         roles = {"y": self.label, "prediction": self.prediction, "score": self.score}
-        given = {role: n for role, n in (roles | {"time": self.time}).items() if n in present}
+        given = {
+            role: n
+            for role, n in (
+                roles | {"time": self.time, "model_version": self.model_version}
+            ).items()
+            if n in present
+        }
+        if self._has_class_scores and any(fnmatchcase(n, self.score or "") for n in present):
+            given["score"] = self.score
         features = rows.drop_columns([*present.intersection([self.id, *self.key])])
         return {"X": features, **given, "key": self.keys(rows)}
+
+    @property
+    def _has_class_scores(self) -> bool:
+        return "*" in (self.score or "")
 
     def keys(self, rows: pa.Table) -> pa.Array | None:
         """Several columns make one key, such as `north/web`. None if the rows lack any of them."""

@@ -163,7 +163,7 @@ class Job:
         names, events = self.names, []
         if chunk.rows.num_rows:
             table = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
-            arguments = names.arguments(table)
+            arguments = names.arguments(table) | {"score": names.score}
             result = self.monitor.run(**arguments, id=self._awaiting_labels(table))
             events += result.events
             self._open()

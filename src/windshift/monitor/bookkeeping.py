@@ -13,6 +13,7 @@ from windshift.core.window import Window
 from windshift.monitor.codebook import Codebook
 from windshift.monitor.column_checks import ColumnChecks
 from windshift.monitor.encoded_batch import EncodedBatch
+from windshift.monitor.journal import Journal
 from windshift.monitor.label_queue import ASSUMED, AT_ONCE, LabelQueue
 from windshift.monitor.pending import ANONYMOUS, CLOSED, UNWANTED, WAITING, Pending
 from windshift.monitor.recent_errors import RecentErrors
@@ -33,6 +34,7 @@ class Bookkeeping(NamedTuple):
     timeline: Timeline
     recent_errors: RecentErrors
     times: RowTimes
+    journal: Journal
     history: Window  # the latest labelled rows, raw,
     history_predictions: Ints  # and what was predicted for them
     pending: Pending
@@ -85,6 +87,14 @@ class Bookkeeping(NamedTuple):
                 self.times.add(now.row, counters.time)
         batch.prediction[i] = self.codebook.classes[prediction] if prediction >= 0 else -1
         batch.row[i], batch.probability[i] = now.row, probability
+        self.journal.add_row(
+            now,
+            prediction if prediction >= 0 else math.nan,
+            probability,
+            batch.version[i] if len(batch.version) else math.nan,
+            batch.class_scores[i],
+        )
+        self.journal.add_features(self.x, self.codebook.layout.categories, now.in_reference)
 
     def recall(self, prediction: int, probability: float, time: float) -> None:
         """Put the facts of a row in `now`."""
@@ -178,6 +188,7 @@ class Bookkeeping(NamedTuple):
             self.correct(row, y)
         else:
             self.count_label(row, y)
+        self.journal.add_label(row, y, now.row)
         now.label, now.labelled_row = y, row
         now.prediction = now.prediction if row >= self.counters[0].model_since else -1
 

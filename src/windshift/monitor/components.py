@@ -20,6 +20,7 @@ from windshift.monitor.user_models import wrap_model
 from windshift.streams.classes import Classes
 from windshift.streams.features import ColumnChange, Features
 from windshift.streams.tokens import id_token, identifier
+from windshift.streams.versions import Versions
 
 OnEvent = Callable[[Event, Any, np.ndarray], object]
 FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
@@ -40,6 +41,7 @@ class Components:
         self.classes, self.id_index = Classes(), IdIndex(settings.max_pending)
         is_user_model = settings.learner == OWN and not self.learner
         self.user_model = wrap_model(learner, self.classes) if is_user_model else None
+        self.versions = Versions()
         self.features: Features | None = None
         self.reference: Reference | None = None
         self.router: Router | None = None
@@ -133,6 +135,8 @@ class Components:
 
     def reconfigure(self, settings: Settings) -> None:
         former, router = self.settings, self.router
+        if router:
+            router.spec.check_metrics(settings)
         is_retuned = settings.false_alarm_every != former.false_alarm_every
         self.method = settings.make_method(None) if is_retuned else self.method
         self.settings, self.one_rows = settings, {}
@@ -145,6 +149,8 @@ class Components:
             router.tell_method(sorted(ignored))
             for stream in router.all_streams if is_retuned else []:
                 self.method.reconfigure(stream)
+            for stream in router.all_streams if settings.require != former.require else []:
+                stream.scorecard.reconfigure()
 
     def _spec(self, features: Features, roles: Roles) -> StreamSpec:
         classes = self.classes
@@ -158,7 +164,9 @@ class Components:
             if self.reference:
                 self.reference.renumber(numbers)
         parts = self.settings, self.method, self.learner, self.user_model, features, classes
-        return StreamSpec(*parts, roles, self.on_event is not None, self.waits_by_clock)
+        return StreamSpec(
+            *parts, roles, self.on_event is not None, self.waits_by_clock, self.versions
+        )
 
     def _follow_columns(self, change: ColumnChange) -> None:
         self.one_rows = {}

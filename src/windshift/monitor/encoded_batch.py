@@ -23,6 +23,8 @@ class EncodedBatch(NamedTuple):
     clock: Floats  # labels timed before it are due; where it is empty, `time` serves
     logged: Ints  # a log's predictions,
     score: Floats  # and its scores
+    class_scores: Floats  # by row and class; of width 0 without any
+    version: Floats  # of the model, as a number
     id: Ints  # tokens; 0 where a row has none
     early: np.ndarray  # labels that came before their rows, by position in the batch
 
@@ -61,6 +63,8 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         time=no_floats,
         logged=no_classes,
         score=no_floats,
+        class_scores=np.empty((rows, 0)),
+        version=no_floats,
         id=np.empty(0, np.int64),
         early=np.empty(0, (np.record, EARLY)),
         clock=no_floats,

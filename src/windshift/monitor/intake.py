@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
 from windshift.errors import InputError, require
+from windshift.monitor.class_scores import by_class, matching, most_likely, of_row
 from windshift.monitor.encoded_batch import new_batch
 from windshift.monitor.model_inputs import Rows
 from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
@@ -27,7 +29,14 @@ class Batch:
 
     def __init__(self, X: Any, ignore: list[str], **columns: Any) -> None:
         self.table, self._X, self._ignore = Table(X), X, ignore
+        score = columns.get("score")
+        self._by_class = {
+            name: as_column(each, "score") for name, each in by_class(score, self.table).items()
+        }
+        scored = (matching(score, self.table.names) or [score]) if isinstance(score, str) else []
+        columns |= {"score": next(iter(self._by_class.values()))} if self._by_class else {}
         self._named = [column for column in columns.values() if isinstance(column, str)]
+        self._named += scored if self._by_class else []
         self.require_columns(self._named)
         self.columns = {
             role: as_column(self.table.column(each) if isinstance(each, str) else each, role)
@@ -57,7 +66,14 @@ class Batch:
     def roles(self) -> Roles:
         columns = self.columns
         style = (column_style(columns["time"]) or BLANK_SO_FAR) if "time" in columns else ""
-        return Roles("prediction" in columns, "score" in columns, style, "key" in columns)
+        return Roles(
+            "prediction" in columns,
+            "score" in columns,
+            style,
+            "key" in columns,
+            "model_version" in columns,
+            tuple(self._by_class),
+        )
 
     def keys(self) -> tuple[list[Any], Ints | None]:
         """The distinct keys, and each row's index into them."""
@@ -97,7 +113,13 @@ class Batch:
     def _encoded(self, spec: StreamSpec, waiting: Waiting | None) -> dict[str, np.ndarray]:
         columns, classes = self.columns, spec.classes
         given: dict[str, np.ndarray] = {}
-        if "score" in columns:
+        if "model_version" in columns:
+            given["version"] = spec.versions.encode(columns["model_version"])
+        if self._by_class:
+            scores = [_scores(self._by_class[name]) for name in spec.roles.class_scores]
+            given["class_scores"] = np.stack(scores, axis=1)
+            given["score"] = _single(given["class_scores"])
+        elif "score" in columns:
             given["score"] = _scores(columns["score"])
             given["logged"] = _side(given["score"], spec.settings.threshold)
         if "time" in columns:
@@ -109,6 +131,9 @@ class Batch:
                 given["label"] = classes.encode(columns["y"])
             if "prediction" in columns:
                 given["logged"] = classes.encode(columns["prediction"], predicted=True)
+            elif self._by_class:
+                names = spec.roles.class_scores
+                given["logged"] = most_likely(given["class_scores"], names, classes)
         return given
 
 
@@ -119,10 +144,14 @@ class OneRow:
         self.spec, self.roles, self._waiting = spec, spec.roles, waiting
         sizes = {"label": 1, "time": bool(spec.roles.time), "id": with_id}
         sizes |= {"logged": spec.roles.logged, "score": spec.roles.score}
+        sizes |= {"version": spec.roles.version}
         columns = {name: np.zeros(int(size)) for name, size in sizes.items()}
+        columns["class_scores"] = np.zeros((1, len(spec.roles.class_scores)))
         self.box = _boxed(1, spec, columns | {"raw": np.full(len(spec.features.names), np.nan)})
         self.encode, batch = spec.features.encode_row, self.box.state
-        self.has_others = with_id or spec.roles.logged or bool(spec.roles.time)
+        self.has_others = (
+            with_id or spec.roles.logged or bool(spec.roles.time) or spec.roles.version
+        )
         self.has_text: dict[int, bytes] = {}
         self._text, self._spans = batch.text.data, batch.text_spans.ravel().data
         self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
@@ -147,17 +176,31 @@ class OneRow:
         self._text, self._spans = text.data, spans.ravel().data
         self.put_text(self.has_text)
 
-    def put_others(self, id: Any, prediction: Any, score: Any, time: Any) -> None:
+    def put_others(self, id: Any, prediction: Any, score: Any, time: Any, version: Any) -> None:
         batch, spec, roles = self.box.state, self.spec, self.roles
         if len(batch.id):
             batch.id[0] = id_token(id, self._waiting)
         if roles.time:
             batch.time[0] = time_seconds(time, spec.roles.time)
-        if roles.score:
+        if roles.version:
+            batch.version[0] = spec.versions.number(version)
+        if roles.class_scores:
+            self._put_class_scores(score)
+        elif roles.score:
             batch.score[0] = score = score if type(score) is float else _score(score)
             batch.logged[0] = _side(score, spec.settings.threshold)
         if roles.prediction:
             batch.logged[0] = spec.classes.predicted(prediction)
+
+    def _put_class_scores(self, score: Any) -> None:
+        batch, roles, given = self.box.state, self.roles, of_row(score)
+        roles.require_same_scores(
+            replace(roles, score=score is not None, class_scores=tuple(given))
+        )
+        batch.class_scores[0] = [_score(given.get(name)) for name in roles.class_scores]
+        batch.score[:] = _single(batch.class_scores)
+        if not roles.prediction:
+            batch.logged[:] = most_likely(batch.class_scores, roles.class_scores, self.spec.classes)
 
 
 def distinct_keys(column: pa.Array) -> tuple[list[Any], Ints]:
@@ -205,6 +248,12 @@ def _scores(column: pa.Array) -> Floats:
     require(not pa.types.is_nested(column.type), f"a score must be a number, not {column.type}")
     values, indices = distinct(column)
     return np.array([*map(_score, values.tolist()), math.nan])[indices]
+
+
+def _single(class_scores: Floats) -> Floats:
+    """What a single score would be: the second of two classes', or else the highest."""
+    _side(class_scores, 0.5)  # refuses what is no probability
+    return class_scores[:, 1].copy() if class_scores.shape[1] == 2 else class_scores.max(1)
 
 
 def _side(scores: Any, threshold: float) -> Any:

@@ -19,7 +19,7 @@ from windshift.monitor.bookkeeping import MORE_CLASSES, MORE_SLOTS, NOTHING, Boo
 from windshift.monitor.encoded_batch import new_batch
 
 # The loop returns DONE, or half << REASON_BITS | reason: one of these, or what must grow.
-DONE, REACT, TEACH = -1, 8, 9
+DONE, REACT, TEACH, RECORD = -1, 8, 9, 10
 REASON_BITS, REASON = 4, 15
 
 
@@ -72,6 +72,8 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
     counters, clocks = bookkeeping.counters[0], batch.clock if len(batch.clock) else batch.time
     while True:
         finished, resumed = half >> 1 == stop, half & 1 == 1
+        if not resumed and bookkeeping.journal.is_due(now.row):
+            return half << REASON_BITS | RECORD
         i = counters.at = 0 if finished else batch.order[half >> 1]
         clock = until if finished else (clocks[i] if len(clocks) else now.row + 1.0)
         late = not resumed and bookkeeping.label_queue.is_due(clock)

@@ -9,6 +9,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from windshift.core import archive
 from windshift.detectors import DETECTORS
@@ -16,9 +17,11 @@ from windshift.errors import InputError, require
 from windshift.events import Event
 from windshift.learners import LEARNERS
 from windshift.monitor import format1, saving
+from windshift.monitor.class_scores import of_row
 from windshift.monitor.components import Components, OnEvent
 from windshift.monitor.intake import Batch, OneRow, as_row, distinct_keys
 from windshift.monitor.methods import METHODS
+from windshift.monitor.metric_table import metric_table
 from windshift.monitor.results import Result, Step
 from windshift.monitor.settings import (
     FALSE_ALARM_EVERY,
@@ -26,7 +29,10 @@ from windshift.monitor.settings import (
     OWN,
     Settings,
     byte_count,
+    metric_names,
     named,
+    requirements,
+    window_size,
 )
 from windshift.monitor.stream_spec import Roles
 from windshift.monitor.summary import overview_of, statuses, totals
@@ -41,7 +47,7 @@ from windshift.streams.times import (
     style_of,
     time_seconds,
 )
-from windshift.streams.tokens import id_token, id_tokens
+from windshift.streams.tokens import id_token, id_tokens, identifier
 from windshift.streams.values import plain
 
 P = ParamSpec("P")
@@ -79,7 +85,7 @@ class Monitor:
         ignore: Columns that are not features.
         embedding: Patterns such as "e_*", each for the columns of one embedding. A column of
             vectors is one without being named.
-        positive: The class that a score is the probability of, where no prediction is given.
+        positive: Of two classes, the one that scores, precision and recall are of.
         threshold: The score from which that class counts as predicted.
         assume_label: The label of a row that has had none for `assume_after`.
         assume_after: A span such as "30d"; a number is in units of `time`, or else in rows.
@@ -87,6 +93,10 @@ class Monitor:
         challenger: Compare a deployed model with a relearned one for every key.
         max_memory: Bytes, or a size such as "8GB". New keys are refused once the states of all
             keys, at their starting size, would need more.
+        metric: The metrics of `metrics()`, of which the first is the headline. By default, all
+            that the columns allow.
+        require: Bounds such as "recall>=0.8". A key is degraded while one is breached.
+        window: The rows in each window of `metrics()`, or a span such as "1d". The default is 1000.
 
     >>> monitor = Monitor(method="ddm")
     >>> result = monitor.run(None, [1] * 200, prediction=[1, 1, 1, 0] * 25 + [0] * 100)
@@ -115,6 +125,9 @@ class Monitor:
         max_pending: int = MAX_PENDING,
         challenger: bool = False,
         max_memory: float | str = MAX_MEMORY,
+        metric: str | Iterable[str] | None = None,
+        require: str | Iterable[str] | None = None,
+        window: float | str | timedelta | None = None,
     ) -> None:
         method_name, method_params = named(method, DETECTORS | METHODS)
         learner_name, learner_params = named(learner, LEARNERS, "learner.")
@@ -136,6 +149,9 @@ class Monitor:
             max_pending=max_pending,
             challenger=challenger,
             max_memory=byte_count(max_memory),
+            metric=metric_names(metric),
+            require=requirements(require),
+            window=window_size(window),
         )
         self.bookmark: dict[str, Any] = {}
         """JSON that is saved and loaded with the state: the caller's place in its source."""
@@ -155,6 +171,7 @@ class Monitor:
         id: Any = None,
         time: Any = None,
         key: Any = None,
+        model_version: Any = None,
     ) -> None:
         """Give rows from when the model was good, as to `run`, before the first production row.
 
@@ -162,6 +179,7 @@ class Monitor:
         counted. A key with too few of them is compared with those of all keys together.
         """
         columns = {"prediction": prediction, "score": score, "id": id, "time": time, "key": key}
+        columns["model_version"] = model_version
         self._parts.add_reference(Batch(X, self.settings.ignore, y=y, **columns))
 
     @_locked
@@ -171,12 +189,18 @@ class Monitor:
         ignore: Iterable[str] | None = None,
         false_alarm_every: float | None = None,
         max_memory: float | str | None = None,
+        metric: str | Iterable[str] | None = None,
+        require: str | Iterable[str] | None = None,
+        window: float | str | timedelta | None = None,
     ) -> None:
         """Change the settings that may change while a monitor is under way, as after `load`."""
         changes: dict[str, Any] = {
             "ignore": None if ignore is None else _names(ignore),
             "false_alarm_every": false_alarm_every,
             "max_memory": None if max_memory is None else byte_count(max_memory),
+            "metric": None if metric is None else metric_names(metric),
+            "require": None if require is None else requirements(require),
+            "window": window_size(window),
         }
         given = {name: value for name, value in changes.items() if value is not None}
         self._parts.reconfigure(dataclasses.replace(self.settings, **given))
@@ -192,6 +216,7 @@ class Monitor:
         id: Any = None,
         time: Any = None,
         key: Any = None,
+        model_version: Any = None,
     ) -> Result:
         """Predict and then learn each row, carrying on from earlier calls.
 
@@ -200,6 +225,7 @@ class Monitor:
         `y` means unlabelled.
         """
         columns = {"prediction": prediction, "score": score, "id": id, "time": time, "key": key}
+        columns["model_version"] = model_version
         batch = Batch(X, self.settings.ignore, y=y, **columns)
         outputs: dict[str, np.ndarray] = {
             "row": np.empty(batch.rows, np.int64),
@@ -240,11 +266,19 @@ class Monitor:
         score: Any = None,
         time: Any = None,
         key: Any = None,
+        model_version: Any = None,
     ) -> Step:
         """Predict and then learn one row, a dict or a sequence. With an id, its label can wait."""
         # Python is most of the cost here, so the usual call does as little as it can.
-        alone = id is prediction is score is time is key is None
-        form = alone or (id is None, prediction is None, score is None, time is None, key is None)
+        alone = id is prediction is score is time is key is model_version is None
+        form = alone or (
+            id is None,
+            prediction is None,
+            score is None,
+            time is None,
+            key is None,
+            model_version is None,
+        )
         row, parts = x, self._parts
         with self._lock:
             if type(x) is not dict:
@@ -252,21 +286,37 @@ class Monitor:
             one = parts.one_rows.get(form)
             if one is None:
                 style = "" if time is None else style_of(time)
-                roles = Roles(prediction is not None, score is not None, style, key is not None)
+                roles = Roles(
+                    prediction is not None,
+                    score is not None,
+                    style,
+                    key is not None,
+                    model_version is not None,
+                    tuple(of_row(score)),
+                )
                 first = {str(name): value for name, value in row.items()}
                 spec = parts.router_for(first.copy, roles, may_lack=True).spec
                 one = parts.one_rows[form] = OneRow(spec, id is not None, parts.id_index.holds)
             try:
                 texts = one.encode(row, one.raw)
             except Outgrown:
-                return self.update(x, y, id, prediction=prediction, score=score, time=time, key=key)
+                return self.update(
+                    x,
+                    y,
+                    id,
+                    prediction=prediction,
+                    score=score,
+                    time=time,
+                    key=key,
+                    model_version=model_version,
+                )
             if texts or one.has_text:
                 one.put_text(texts)
             if row is not x and x is not None:
                 one.spec.features.form.follow_row(x)
             one.label[0] = parts.classes.number(y)
             if one.has_others:
-                one.put_others(id, prediction, score, time)
+                one.put_others(id, prediction, score, time, model_version)
             events = parts.router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
             predicted = one.prediction[0]
             label = parts.classes.values[predicted] if predicted >= 0 else None
@@ -316,11 +366,25 @@ class Monitor:
         return statuses(self._parts.router.started) if self._parts.router else {}
 
     @_locked
+    def metrics(self, keys: Iterable[Any] | None = None, latest: int | None = None) -> pa.Table:
+        """A row for each key, window and metric; or only for some keys, or their latest windows.
+
+        `realized` is over the window's `labels`. `estimate` and its 95% interval, `low` to `high`,
+        are for all of its rows, from `start_row` to `end_row` inclusive.
+        """
+        require(latest is None or latest > 0, "latest is a number of windows, 1 or more")
+        streams = self._parts.router.started if self._parts.router else []
+        if keys is not None:
+            wanted = set(map(identifier, [keys] if isinstance(keys, str) else keys))
+            streams = [each for each in streams if identifier(each.key) in wanted]
+        return metric_table(streams, latest)
+
+    @_locked
     def overview(self) -> Overview:
         """The verdict, totals, timelines and notes on all that was seen so far."""
         if self._parts.router is None or not self._parts.router.started:
             raise InputError("the monitor has seen no rows yet")
-        return overview_of(self._parts.router)
+        return overview_of(self._parts.router, self.metrics)
 
     @_locked
     def totals(self) -> Totals:

@@ -20,7 +20,7 @@ from windshift.monitor.user_models import Given, UserModel
 from windshift.streams.tokens import identifier
 from windshift.streams.values import plain
 
-REPLAYED_BYTES = 256 << 20  # of the latest rows, at 8 bytes a feature and 28 more a row
+REPLAYED_BYTES = 256 << 20  # of the latest rows, at 8 bytes a feature and 36 more a row
 KEPT_BYTES = 16 << 20  # after the replay: they are written again with every save
 FEWEST_ROWS, FEWEST_LABELS = 200, 50  # for a key to have a reference of its own
 
@@ -33,6 +33,8 @@ class ReferenceRows(NamedTuple):
     prediction: Ints
     score: Floats
     time: Floats
+    class_scores: Floats  # by row and class
+    version: Floats
     key: Ints  # indices into `Reference.keys`
     text_spans: Ints
     text: Ints
@@ -48,7 +50,7 @@ class ReferenceRows(NamedTuple):
         spans = np.maximum(kept.text_spans - start, 0)
         return kept._replace(text=self.text[start:].copy(), text_spans=spans)
 
-    def encoded(self, spec: StreamSpec) -> Box:
+    def encoded(self, spec: StreamSpec, scored: tuple[str, ...]) -> Box:
         roles = spec.roles
         given: dict[str, np.ndarray] = {"label": self.label, "text_spans": self.text_spans}
         if roles.logged or spec.user_model:
@@ -57,6 +59,10 @@ class ReferenceRows(NamedTuple):
             given["score"] = self.score
         if roles.time:
             given["time"] = self.time
+        if roles.version:
+            given["version"] = self.version
+        if scored and roles.class_scores:
+            given["class_scores"] = self.class_scores[:, [*map(scored.index, roles.class_scores)]]
         own_width = np.zeros(self.raw.shape[1], bool)
         batch = new_batch(len(self.key), own_width, raw=self.raw.ravel(), text=self.text, **given)
         return Box(batch.with_features(spec.features.is_text))
@@ -93,6 +99,8 @@ class Reference:
             prediction=column(batch.logged, -1),
             score=column(batch.score, np.nan),
             time=column(batch.time, np.nan),
+            class_scores=batch.class_scores.copy(),
+            version=column(batch.version, np.nan),
             key=numbers[np.zeros(count, int) if which is None else which],
             text_spans=batch.text_spans.copy(),
             text=batch.text.copy(),
@@ -115,6 +123,7 @@ class Reference:
             spec.roles.logged or not self.roles.logged,
             "the reference has a model's predictions or scores, but these rows have none",
         )
+        self.roles.require_same_scores(spec.roles)
         own = self._has_enough() & self.roles.key & spec.roles.key
         router.admit([self.keys[index] for index in np.flatnonzero(own).tolist()])
         by_index = {
@@ -125,7 +134,7 @@ class Reference:
         for stream in streams:
             stream.begin_reference()
         for part in self.parts:
-            box = part.encoded(spec)
+            box = part.encoded(spec, self.roles.class_scores)
             pooled.advance(box, 0, len(part.key), NEVER, [])
             for index, start, stop in grouped(box.state.order, part.key) if by_index else []:
                 if index in by_index:

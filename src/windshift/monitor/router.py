@@ -67,6 +67,7 @@ class Router:
         stream = Stream(spec, key, number, capacity, box)
         if pooled:
             stream.memory = copy.deepcopy(pooled.memory)
+            stream.baseline = pooled.baseline
         return stream
 
     @property

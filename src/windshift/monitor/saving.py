@@ -19,6 +19,7 @@ from windshift.core.box import Box
 from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.events import Event, Shift
+from windshift.monitor import saved_metrics
 from windshift.monitor.components import Components
 from windshift.monitor.id_index import LABEL_ENTRY, ROW_ENTRY
 from windshift.monitor.label_queue import QUEUED, new_label_queue
@@ -33,7 +34,7 @@ from windshift.streams.values import plain
 Arrays = dict[str, np.ndarray]
 LASTING = dict.fromkeys(
     ["settings", "classes", "features", "ids", "reference", "events", "waiting", "bookkeeping"], 1
-)
+) | {"metrics": 1}
 
 
 def contents(parts: Components) -> Contents:
@@ -44,6 +45,7 @@ def contents(parts: Components) -> Contents:
         "waits_by_clock": parts.waits_by_clock,
         "classes": parts.classes.saved(),
         "features": parts.features and parts.features.saved(),
+        "model_versions": parts.versions.names,
         "reference": None,
         "streams": None,
     }
@@ -71,6 +73,8 @@ def restore(parts: Components, saved: Contents) -> None:
     parts.waits_by_clock = header["waits_by_clock"]
     parts.classes.restore(header["classes"])
     classes = len(parts.classes.values)
+    for name in header.get("model_versions", []):
+        parts.versions.number(name)
     if header["features"]:
         parts.features = parts.new_features().restore(header["features"])
     if header["reference"]:
@@ -102,6 +106,7 @@ def _versions(parts: Components) -> dict[str, int]:
 def _streams(router: Router) -> tuple[dict[str, Any], Arrays]:
     """Like arrays are stacked, so that 10,000 keys are still a few hundred of them."""
     spec, streams = router.spec, router.all_streams
+    metrics = _under("metrics", saved_metrics.contents(streams))  # first, to empty the journals
     groups = defaultdict(list)
     baselines: dict[Any, dict[int, np.ndarray]] = defaultdict(dict)
     for number, stream in enumerate(streams):
@@ -134,7 +139,7 @@ def _streams(router: Router) -> tuple[dict[str, Any], Arrays]:
         "groups": [[capacity._asdict(), numbers] for capacity, numbers in groups.items()],
         "baselines": [[name, list(by_number)] for (name, *_), by_number in baselines.items()],
     }
-    return header, arrays | _under("waiting", waiting)
+    return header, arrays | metrics | _under("waiting", waiting)
 
 
 def _restore_streams(
@@ -163,6 +168,7 @@ def _restore_streams(
             stream = Stream(spec, header["keys"][number], number, capacity, Box(state))
             stream.memory, streams[number] = header["memories"][number], stream
             stream.recover(lost, baselines[number])
+    saved_metrics.restore([streams[number] for number in sorted(streams)], sections["metrics"])
     router.pooled = streams.pop(len(streams) - 1) if header["has_pooled"] else None
     for number in range(len(streams)):
         router.add(streams[number])

@@ -4,8 +4,9 @@ import dataclasses
 import math
 import re
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
@@ -14,8 +15,10 @@ from windshift.errors import InputError, require
 from windshift.learners import LEARNERS
 from windshift.learners.base import Learner
 from windshift.method import Method
+from windshift.metrics.catalog import MAX_WINDOW, Requirement, metric_name
 from windshift.monitor.methods import METHODS
 from windshift.monitor.methods.on_errors import OnErrors
+from windshift.streams.times import duration, has_unit
 
 FALSE_ALARM_EVERY = 500_000
 MAX_PENDING = 1_000_000
@@ -43,6 +46,9 @@ class Settings:
     max_pending: int
     challenger: bool
     max_memory: int
+    metric: list[str]  # the first is the headline; empty for all that the columns allow
+    require: list[str]
+    window: float | str | None  # rows, or seconds as in "86400s"
 
     def __post_init__(self) -> None:
         require(0 <= self.keep_labels <= 1, "keep_labels must be a share from 0 to 1")
@@ -92,6 +98,29 @@ class Settings:
             require(not params, f"there is no built-in learner to take {', '.join(params)}")
             return own if isinstance(own, Learner) else None
         return _made("learner", LEARNERS, self.learner or "mixture", params, {})
+
+
+def metric_names(given: str | Iterable[str] | None) -> list[str]:
+    return [*dict.fromkeys(map(metric_name, [given] if isinstance(given, str) else given or []))]
+
+
+def requirements(given: str | Iterable[str] | None) -> list[str]:
+    texts = [given] if isinstance(given, str) else given or []
+    return [*dict.fromkeys(str(Requirement.parsed(text)) for text in texts)]
+
+
+def window_size(given: float | str | timedelta | None) -> float | str | None:
+    if given is None:
+        return None
+    size = duration(given)
+    if has_unit(given):
+        require(size > 0, "a window's span must be more than 0")
+        return f"{size:.15g}s"
+    require(
+        1 <= size <= MAX_WINDOW and size.is_integer(),
+        f"a window is a span such as 1d, or a whole number of rows from 1 to {MAX_WINDOW:,}",
+    )
+    return int(size)
 
 
 def byte_count(size: float | str) -> int:

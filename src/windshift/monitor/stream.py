@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from windshift.auto import reviews
 from windshift.core.arrays import Floats, Ints, mapped
 from windshift.core.box import Box, BoxTemplate
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
 from windshift.method import StreamKind
+from windshift.metrics.baseline import Baseline
 from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.label_queue import enqueue
 from windshift.monitor.loop import DONE
+from windshift.monitor.scorecard import Scorecard
 from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
@@ -43,6 +46,7 @@ class Stream:
         self.spec, self.key, self.number, self.capacity = spec, key, number, capacity
         self.box, self.kernel, self.deployed = box, loop.compiled_for(box), spec.deployed
         self.memory: dict[str, Any] = {}
+        self.baseline: Baseline | None = None  # the reference rows of its metrics
         self._queue_box: Box | None = None
         self._former_box: Box | None = None
 
@@ -73,6 +77,8 @@ class Stream:
             findings = self.spec.method.react(self)
             if findings and not self.now.in_reference:
                 raised += map(self.raise_event, filter(self._is_news, findings))
+        elif reason == loop.RECORD:
+            raised += map(self.raise_event, self.scorecard.attend())
         elif reason != loop.TEACH:
             self.capacity, state = growth.enlarged(self.spec, self.capacity, self.state, reason)
             if state is not self.state:
@@ -81,9 +87,11 @@ class Stream:
 
     def begin_reference(self) -> None:
         self.now.in_reference, self.counters.teach_at = True, NO_TRAINING
+        self.scorecard.begin_reference()
 
     def end_reference(self) -> None:
         self.spec.method.end_reference(self)
+        self.scorecard.end_reference()
         counters = self.counters
         counters.reference_rows, counters.model_since = self.rows, 0
         counters.teach_at = self.spec.training_size
@@ -170,6 +178,10 @@ class Stream:
         return self.bookkeeping.x
 
     @cached_property
+    def scorecard(self) -> Scorecard:
+        return Scorecard(self)
+
+    @cached_property
     def key_token(self) -> int:
         return id_token(self.key)
 
@@ -183,6 +195,8 @@ class Stream:
 
     def status(self) -> Status:
         status = self.spec.method.status(self)
+        if "reviews" in self.memory:
+            status = reviews.status(self.memory["reviews"], status)
         if status.incident is None:
             return status
         return dataclasses.replace(status, incident=self._id("incident", status.incident))
@@ -293,12 +307,15 @@ class Stream:
         when = written(float(time), self.spec.roles.time)
         counters["recoveries" if finding.direction == "better" else f"{finding.kind}_events"] += 1
         count = int(counters.concept_events + counters.input_events + counters.recoveries)
+        count += int(counters.estimate_events)
         incident = -count  # an incident of its own
-        if finding.kind == "concept":
+        if finding.kind == "concept" and not isinstance(finding.incident, str):
             counters.concept_onset, recovered = finding.onset, finding.direction == "better"
             if not (recovered and counters.in_drift):
                 counters.incident = incident
             counters.in_drift, incident = not recovered, int(counters.incident)
+        name = str(incident if finding.incident is None else finding.incident)
+        finding, name = self.scorecard.amended(finding, name)
         placed: dict[str, Any] = {
             "id": self._id(finding.kind, row, count),
             "row": row,
@@ -307,9 +324,7 @@ class Stream:
             "time": when,
             "onset_time": when if is_ahead else self.time_of(finding.onset),
             "status": finding.status or self.status().status,
-            "incident": self._id(
-                "incident", str(incident if finding.incident is None else finding.incident)
-            ),
+            "incident": self._id("incident", name),
         }
         event = Event(**vars(finding) | placed)
         since = finding.onset if self.spec.has_callback else self.rows

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from windshift.auto import reviews
 from windshift.core.arrays import leaves, scalars
 from windshift.core.box import BoxTemplate
 from windshift.core.layout import Capacity
@@ -15,9 +16,11 @@ from windshift.core.window import new_window
 from windshift.errors import require
 from windshift.learners.base import Learner, no_model
 from windshift.method import Embedding, Method, StreamKind, new_now
+from windshift.metrics.catalog import OF_CLASSES, OF_SCORES, WINDOW, Requirement
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
+from windshift.monitor.journal import NEVER, new_journal
 from windshift.monitor.label_queue import QUEUED, new_label_queue
 from windshift.monitor.loop import StreamState
 from windshift.monitor.pending import ROW, new_pending
@@ -28,9 +31,11 @@ from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
-from windshift.streams.times import is_dated, seconds_per_unit
+from windshift.streams.times import duration, is_dated, seconds_per_unit
+from windshift.streams.versions import Versions
 
 HISTORY = 4096  # labelled rows kept for relearning
+_BLOCK, _KEYED_BLOCK = 2048, 128  # entries of the journal
 NO_TRAINING = 2**62
 BLANK_SO_FAR = "blank"  # the style of a time column that has had no value
 _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners' random numbers
@@ -44,6 +49,11 @@ class Roles:
     score: bool
     time: str  # its style, or "" for none
     key: bool
+    version: bool = False
+    class_scores: tuple[str, ...] = ()  # the classes that have a score each
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "class_scores", tuple(self.class_scores))  # JSON gives a list
 
     @property
     def logged(self) -> bool:
@@ -51,9 +61,17 @@ class Roles:
 
     @property
     def score_alone(self) -> bool:
-        return self.score and not self.prediction
+        return self.score and not self.prediction and not self.class_scores
+
+    def require_same_scores(self, later: "Roles") -> None:
+        were, are = (f"for {', '.join(each.class_scores) or 'one class'}" for each in (self, later))
+        require(
+            not (self.score and later.score) or set(self.class_scores) == set(later.class_scores),
+            f"the scores were {were} at first, and are now {are}",
+        )
 
     def followed_by(self, later: "Roles", may_lack: bool) -> "Roles":
+        self.require_same_scores(later)
         for role, first in vars(self).items():
             now = getattr(later, role)
             require(first or not now, f"a {role} is given now, but was not with the first rows")
@@ -74,6 +92,7 @@ class StreamSpec:
     roles: Roles
     has_callback: bool
     waits_by_clock: bool  # assume_after is in seconds, not in the units of the times
+    versions: Versions
 
     def __post_init__(self) -> None:
         self.learner = None if self.roles.logged else self.learner
@@ -99,11 +118,39 @@ class StreamSpec:
             self.features.names or (self.roles.logged and not self.method.needs_features),
             f"there are no feature columns{f', which {name} needs' if self.roles.logged else ''}",
         )
+        self.check_metrics(settings)
         require(
-            self.roles.score_alone or settings.positive is None,
-            "positive applies only to a score given without a prediction",
+            self.roles.prediction or not self.roles.class_scores or settings.threshold == 0.5,
+            "threshold applies only to a single score: with one for each class, the highest wins",
         )
         require(self.roles.score or settings.threshold == 0.5, "threshold applies only to a score")
+
+    def check_metrics(self, settings: Settings) -> None:
+        require(
+            self.roles.time or not isinstance(settings.window, str),
+            "the window is a span, but the rows have no time: give one, or a number of rows",
+        )
+        predicts = self.roles.logged or self.learner or self.user_model
+        for metric in [*settings.metric, *(Requirement.parsed(r).metric for r in settings.require)]:
+            require(predicts, f"{metric} needs a model, or its predictions")
+            require(metric in OF_CLASSES, f"{metric} is for regression, and these are classes")
+            lacks_scores = self.roles.logged and not self.roles.score
+            require(metric not in OF_SCORES or not lacks_scores, f"{metric} needs a score")
+
+    @property
+    def window(self) -> tuple[float, bool]:
+        """Its size, and whether that is in seconds."""
+        size = self.settings.window or WINDOW
+        return (duration(size), True) if isinstance(size, str) else (size, False)
+
+    @property
+    def reviews_labels(self) -> bool:
+        return bool(self.settings.require) or self.roles.version
+
+    @property
+    def first_review(self) -> tuple[int, int]:
+        """After so many rows, or so many labels."""
+        return reviews.ROWS, reviews.LABELS if self.reviews_labels else NEVER
 
     @property
     def deployed(self) -> bool:
@@ -115,9 +162,8 @@ class StreamSpec:
         return StreamKind(self.learner, self.deployed, is_dated(self.roles.time), self._embeddings)
 
     @property
-    def challenges(self) -> bool:
-        wanted = self.settings.challenger or not self.roles.key
-        return wanted and self.deployed and bool(self.features.names)
+    def advises(self) -> bool:
+        return self.deployed and (self.settings.challenger or not self.roles.key)
 
     @property
     def training_size(self) -> int:
@@ -130,7 +176,9 @@ class StreamSpec:
         learns = (
             self.user_model.learns if self.user_model else self.learner and self.method.relearns
         )
-        return HISTORY if learns or self.challenges or self.has_callback else 0
+        return (
+            HISTORY if learns or (self.advises and self.features.names) or self.has_callback else 0
+        )
 
     def renew(self, method: Method) -> "StreamSpec":
         """Take up a method and the features that there now are. Returns a copy of how it was."""
@@ -180,6 +228,7 @@ class StreamSpec:
                 in_drift=False,  # no recovery has followed that onset
                 incident=0,  # of a method that does not count its own
                 **dict.fromkeys(["concept_events", "input_events", "recoveries"], 0),
+                estimate_events=0,
                 **dict.fromkeys(["expired", "duplicate", "assumed", "corrected", "dropped"], 0),
             ),
             now=new_now(),
@@ -188,6 +237,12 @@ class StreamSpec:
             timeline=new_timeline(128 if self.roles.key else 2048),
             recent_errors=new_recent_errors(),
             times=new_row_times(capacity, bool(self.roles.time)),
+            journal=new_journal(
+                _KEYED_BLOCK if self.roles.key else _BLOCK,
+                capacity.features,
+                len(self.roles.class_scores),
+                *self.first_review,
+            ),
             history=history,
             history_predictions=np.zeros(len(history.y), np.int32),
             pending=new_pending(np.empty(0, ROW), np.empty((0, capacity.features))),

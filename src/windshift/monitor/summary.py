@@ -1,25 +1,25 @@
 """Gathers a router's overview."""
 
 import dataclasses
+import heapq
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from windshift.learners import LEARNERS
-from windshift.learners.base import teach
 from windshift.monitor import timeline
 from windshift.monitor.column_checks import remarks
 from windshift.monitor.label_queue import ASSUMED
+from windshift.monitor.metric_table import headline_of
 from windshift.monitor.pending import CLOSED
+from windshift.monitor.retraining import advice_on
 from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
-from windshift.overview import Challenge, KeyOverview, Overview, Totals, counted
-
-_FEWEST_LABELS = 60  # for a challenger
+from windshift.overview import HEADLINE_KEYS, KeyOverview, Overview, Totals, counted
 
 
-def overview_of(router: Router) -> Overview:
+def overview_of(router: Router, metrics: Callable[..., Any]) -> Overview:
     spec = router.spec
     keys = [_key_overview(stream) for stream in router.started]
     settings = {
@@ -29,10 +29,14 @@ def overview_of(router: Router) -> Overview:
     }
     if spec.learner and not spec.method.learner:
         settings.setdefault("learner", "mixture")
-    notes = _label_notes(router, keys) + _column_notes(router)
+    notes = (
+        _with_headlines(router.started, keys) + _label_notes(router, keys) + _column_notes(router)
+    )
     if pooled := sum(stream.now.pooled_reference for stream in router.started):
         notes.append(f"The pooled reference served for {counted(pooled, 'key')} with too few rows.")
-    return Overview(settings, spec.roles.key, keys, list(router.events), _late(router), notes)
+    return Overview(
+        settings, spec.roles.key, keys, list(router.events), _late(router), notes, metrics
+    )
 
 
 def statuses(streams: list[Stream]) -> dict[Any, dict[str, Any]]:
@@ -49,7 +53,7 @@ def totals(streams: list[Stream]) -> Totals:
     counts = sum(
         (stream.bookkeeping.timeline.counts for stream in streams), np.zeros((1, 5), int)
     ).sum(0)
-    kinds = ("concept_events", "input_events", "recoveries")
+    kinds = ("concept_events", "input_events", "recoveries", "estimate_events")
     return Totals(
         sum(stream.rows for stream in streams),
         *counts[[timeline.LABELS, timeline.SCORED, timeline.ERRORS]].tolist(),
@@ -85,28 +89,24 @@ def _key_overview(stream: Stream) -> KeyOverview:
         concept_events=int(counters.concept_events),
         input_events=int(counters.input_events),
         recoveries=int(counters.recoveries),
-        challenge=_challenge(stream) if stream.spec.challenges else None,
+        advice=advice_on(stream) if stream.spec.advises and counts[timeline.SCORED].any() else None,
+        estimate_events=int(counters.estimate_events),
         status=stream.status(),
         reference_rows=int(counters.reference_rows),
         has_reference_errors=bool(stream.bookkeeping.recent_errors.has_reference()),
     )
 
 
-def _challenge(stream: Stream) -> Challenge | None:
-    """Teach the default learner the labels since the last onset, holding out the latest third."""
-    places = stream.labelled_since(stream.counters.concept_onset)
-    places = places[stream.bookkeeping.history_predictions[places] >= 0]
-    if len(places) < _FEWEST_LABELS:
-        return None
-    labels, taught = stream.bookkeeping.history.y[places], 2 * len(places) // 3
-    model = LEARNERS["mixture"]().start(stream.capacity, stream.spec.settings.seed)
-    shown = np.where(np.arange(len(places)) < taught, labels, -1)
-    predictions, _ = teach(model, stream.layout, stream.coded(places), shown)
-    relearned = (predictions == labels)[taught:]
-    deployed = (stream.bookkeeping.history_predictions[places] == labels)[taught:]
-    margin = 2 * np.std(relearned.astype(float) - deployed) / math.sqrt(len(deployed))
-    accuracies = float(deployed.mean()), float(relearned.mean())
-    return Challenge(taught, len(deployed), *accuracies, float(margin))
+def _with_headlines(streams: list[Stream], keys: list[KeyOverview]) -> list[str]:
+    """Give the worst keys theirs, and return the notes on their model versions."""
+    notes = []
+    for at in heapq.nlargest(HEADLINE_KEYS, range(len(keys)), key=lambda at: keys[at].severity):
+        stream = streams[at]
+        windows = stream.scorecard.windows()
+        keys[at] = dataclasses.replace(keys[at], headline=headline_of(stream, windows))
+        if note := stream.scorecard.version_note(windows):
+            notes.append(note if stream.key is None else f"Key {stream.key}: {note}")
+    return notes
 
 
 def _late(router: Router) -> dict[str, int]:
@@ -134,13 +134,11 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
         sum(getattr(key, name).sum() for key in keys) for name in ("scored", "errors")
     )
     if not any(key.labels.any() for key in keys):
-        notes.append("No labels were used, so only input events were possible.")
+        notes.append("No labels were used, so a change in the labels alone could not be seen.")
     elif spec.deployed and not scored:
         notes.append("No labelled row had a prediction, so the model's errors were not watched.")
-    elif spec.deployed and not spec.features.names:
-        notes.append("With no feature columns, there is no telling whether retraining would help.")
-    elif spec.challenges and not any(key.challenge for key in keys):
-        notes.append("There are too few recent labels to tell whether retraining would help.")
+    elif spec.deployed and not spec.advises:
+        notes.append("Use --challenger to hear for each key whether retraining would help.")
     if scored == errors >= 20:
         spellings = ", ".join(map(repr, spec.classes.values[:8]))
         notes.append(f"No prediction ever matched its label: are both spelled alike ({spellings})?")

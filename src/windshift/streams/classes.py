@@ -40,6 +40,24 @@ def canonical(value: Any) -> str | None:
     return _TRUTHS.get(text, text) or None
 
 
+def positive_of(classes: list[Any], chosen: Any) -> tuple[int, bool]:
+    """Which of two classes is the positive one, and whether their names show it.
+
+    Where they do not, it is the later in the alphabet. The second class may be yet to come.
+    """
+    names = [canonical(each) or "" for each in classes]
+    positive = _POSITIVE if chosen is None else {canonical(chosen)}
+    for place, name in enumerate(names):
+        if name in positive:
+            return place, True
+    if len(names) < 2 and chosen is not None:
+        return len(names), True
+    for place, name in enumerate(names):
+        if name in _NEGATIVE:
+            return 1 - place, True
+    return int(len(names) < 2 or names[1] > names[0]), False
+
+
 class Classes:
     """Every class seen under any key. Each is spelled as its first label was."""
 

@@ -1,0 +1,50 @@
+"""The metrics of all keys as a few plain arrays, and back."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from windshift.errors import require
+from windshift.metrics.baseline import Baseline
+from windshift.metrics.rows import Rows
+from windshift.monitor.stream import Stream
+
+_PARTS = ("open", "first", "earlier", "closed")
+
+
+def contents(streams: list[Stream]) -> dict[str, np.ndarray]:
+    """Each part has the lines of one key after another, and `<part>_sizes` says how many."""
+    histories = []
+    for stream in streams:
+        stream.scorecard.flush()
+        stream.bookkeeping.journal.entries.fill(0)  # as blank, so they are not saved
+        histories.append(stream.scorecard.history.saved())
+    shared = list({id(each.baseline): each.baseline for each in streams if each.baseline}.values())
+    places = {id(each): place for place, each in enumerate(shared)}
+    parts = {name: [each[name] for each in histories] for name in _PARTS}
+    arrays = {"whose_reference": np.array([places.get(id(each.baseline), -1) for each in streams])}
+    for name, tables in (parts | {"references": [each.rows.values for each in shared]}).items():
+        filled = [each for each in tables if len(each)]
+        arrays[f"{name}_sizes"] = np.array([*map(len, tables)], int)
+        arrays[name] = np.concatenate(filled) if filled else np.empty((0, 0))
+    return arrays
+
+
+def restore(streams: list[Stream], saved: Mapping[str, np.ndarray]) -> None:
+    """Release 0.1 kept none: its metrics start from the next row."""
+    if not saved:
+        return
+    width = streams[0].bookkeeping.journal.entries.shape[1]
+    shared = [Baseline(Rows(each)) for each in _split(saved, "references", width)]
+    parts = [_split(saved, name, 0 if name == "closed" else width) for name in _PARTS]
+    for stream, place, *tables in zip(streams, saved["whose_reference"], *parts, strict=True):
+        stream.baseline = shared[place] if place >= 0 else None
+        stream.scorecard.history.restore(dict(zip(_PARTS, tables, strict=True)))
+
+
+def _split(saved: Mapping[str, np.ndarray], name: str, width: int) -> list[np.ndarray]:
+    sizes, lines = saved[f"{name}_sizes"], np.array(saved[name], float)
+    lines = lines if len(lines) else np.empty((0, width))
+    fits = sizes.sum() == len(lines) and width in (0, lines.shape[1])
+    require(fits, f"the saved metrics' {name} part has the wrong shape")
+    return np.split(lines, sizes.cumsum())[:-1]

@@ -1,0 +1,175 @@
+"""One key's metrics: empties the loop's journal into their history, and has them reviewed."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from windshift.auto import reviews
+from windshift.events import Finding
+from windshift.metrics.catalog import Requirement
+from windshift.metrics.history import REFERENCE_ROWS, History
+from windshift.metrics.rows import Task
+from windshift.metrics.windows import Windows
+from windshift.monitor.journal import NEVER
+from windshift.monitor.stream_spec import HISTORY
+from windshift.streams.classes import canonical, positive_of
+
+if TYPE_CHECKING:
+    from windshift.monitor.stream import Stream
+
+_CLOSING_ROWS = 8192  # between closings of windows, at least
+
+
+class Scorecard:
+    def __init__(self, stream: "Stream") -> None:
+        self.stream = stream
+        self.history = History(stream.bookkeeping.journal.entries.shape[1], stream.baseline)
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        """Saved with the stream's. It appears at the first review."""
+        if "reviews" not in self.stream.memory:
+            own = {"labels": 0, "close_at": _CLOSING_ROWS, "fair_age": 0, "fair_until": 0}
+            self.stream.memory["reviews"] = reviews.new_memory() | own
+        return self.stream.memory["reviews"]
+
+    def flush(self) -> None:
+        """It changes no result, so it may be done at any time."""
+        self.history.add(*self.stream.bookkeeping.journal.taken())
+
+    def attend(self) -> list[Finding]:
+        """Do what the journal stopped the loop for."""
+        stream, counts = self.stream, self.stream.bookkeeping.journal.counts[0]
+        self.flush()
+        if stream.now.in_reference and len(self.history.open) > 2 * REFERENCE_ROWS:
+            self.history.keep_reference()
+        rows, labels, found = stream.rows, int(counts.labels), []
+        by_rows, by_labels = rows >= counts.review_rows, labels >= counts.review_labels
+        if not (by_rows or by_labels):
+            return []
+        if len(self.history.open):
+            found = self._review(by_rows, range(self.memory["labels"], labels))
+            if rows >= self.memory["close_at"]:
+                self._close()
+        if by_rows:
+            is_idle = not (self._expects or stream.spec.roles.version)
+            counts.review_rows = max(rows + reviews.ROWS, self.memory["close_at"] * is_idle)
+        if stream.spec.reviews_labels or self.memory["concerns"]:
+            # A look at many open rows costs more.
+            counts.review_labels = labels + max(reviews.LABELS, len(self.history.open) // 4000)
+        else:
+            counts.review_labels = NEVER
+        self.memory["labels"] = labels
+        return found
+
+    def begin_reference(self) -> None:
+        counts = self.stream.bookkeeping.journal.counts[0]
+        counts.review_rows = counts.review_labels = NEVER
+
+    def end_reference(self) -> None:
+        self.flush()
+        self.history.end_reference()
+        self.stream.baseline, counts = (
+            self.history.baseline,
+            self.stream.bookkeeping.journal.counts[0],
+        )
+        counts.labels, (counts.review_rows, counts.review_labels) = 0, self.stream.spec.first_review
+
+    def windows(self) -> Windows:
+        self.flush()
+        spec, versions = self.stream.spec, self.stream.memory.get("reviews", {}).get("versions")
+        first = versions[0]["number"] if versions else math.nan
+        budget = spec.settings.label_budget or 1.0
+        return Windows(self.history, self._task(), *spec.window, spec.deployed, first, budget)
+
+    def reconfigure(self) -> None:
+        """Take up other requirements."""
+        counts = self.stream.bookkeeping.journal.counts[0]
+        counts.review_labels = counts.labels + self.stream.spec.first_review[1]
+        reviews.keep_requirements(self.memory, self.stream.spec.settings.require)
+
+    def headline_metric(self, windows: Windows) -> str:
+        return next(iter(self.stream.spec.settings.metric), None) or windows.headline
+
+    def amended(self, finding: Finding, incident: str) -> tuple[Finding, str]:
+        """A finding and its incident, with what the reviews know of them."""
+        if not (self.stream.spec.roles.version or "reviews" in self.stream.memory):
+            return finding, incident
+        memory, is_harm = self.memory, finding.kind == "concept" and finding.direction == "worse"
+        is_known = self.stream.spec.roles.version or memory["expected"]
+        if is_harm and is_known and not isinstance(finding.incident, str):
+            finding = self._reviews(self.windows()).amended(finding, incident)
+        if memory["concerns"] and finding.status != "degraded":
+            finding = replace(finding, status=None)  # so that the whole status is asked for
+        return finding, memory["joined"].get(incident, incident)
+
+    def version_note(self, windows: Windows) -> str | None:
+        return self._reviews(windows).version_note() if "reviews" in self.stream.memory else None
+
+    @property
+    def _expects(self) -> bool:
+        return self.stream.deployed and self.history.baseline.has_labels
+
+    def _review(self, by_rows: bool, labels: range) -> list[Finding]:
+        spec, memory, found = self.stream.spec, self.memory, []
+        is_falling = memory["expected"] and memory["expected"]["until"] is None
+        lacks_labels = np.isnan(self.history.open.label[-reviews.LABELS :]).mean() > 0.5
+        expects = is_falling or (by_rows and self._expects and lacks_labels)
+        if not (expects or spec.reviews_labels):
+            return []
+        windows = self.windows()
+        if labels.stop >= memory["fair_until"]:  # it takes a pass over all open rows
+            memory["fair_age"] = min(windows.fair_age, NEVER)
+            memory["fair_until"] = labels.stop + 1 + min(labels.stop, len(self.history.open)) // 8
+        windows.fair_age, looks = memory["fair_age"], self._reviews(windows)
+        for requirement in spec.settings.require:
+            found += looks.requirement(Requirement.parsed(requirement), labels)
+        found += looks.versions() if spec.roles.version else []
+        return found + (looks.expected_fall() if expects else [])
+
+    def _reviews(self, windows: Windows) -> reviews.Reviews:
+        stream, spec = self.stream, self.stream.spec
+        watched = 1 + len(spec.settings.require) + spec.roles.version
+        return reviews.Reviews(
+            self.memory,
+            windows,
+            lambda: spec.method.status(stream).status,
+            stream.class_name,
+            spec.versions.names,
+            spec.settings.false_alarm_every * watched,
+        )
+
+    def _close(self) -> None:
+        stream, pending = self.stream, self.stream.bookkeeping.pending
+        reachable = (
+            pending.rows["row"][pending.counts[0].first] if pending.counts["size"][0] else math.inf
+        )
+        kept = reviews.SPANS[-1] if stream.spec.settings.require else HISTORY
+        self.windows().close(reachable, kept)
+        self.memory["close_at"] = stream.rows + max(_CLOSING_ROWS, len(self.history.open) // 4)
+
+    def _task(self) -> Task:
+        stream, spec = self.stream, self.stream.spec
+        numbers = stream.bookkeeping.codebook.classes[: stream.layout.seen[0].classes].tolist()
+        values = [spec.classes.values[number] for number in numbers]
+        columns = _columns(values, spec.roles.class_scores)
+        if (classes := max(len(values), len(columns), 2)) > 2:
+            return Task(classes, columns=columns)
+        if spec.classes.sided:
+            return Task(2, numbers.index(1) if 1 in numbers else min(len(numbers), 1))
+        positive, is_named = positive_of(values, spec.settings.positive)
+        return Task(2, positive, columns, is_named=is_named)
+
+
+def _columns(classes: list[Any], names: tuple[str, ...]) -> tuple[int, ...]:
+    """By class, its column of the scores: by name, or else in sorted order, as scikit-learn's."""
+    places = {canonical(name): place for place, name in enumerate(names)}
+    if all(canonical(each) in places for each in classes):
+        known = [places[canonical(each)] for each in classes]
+        return (*known, *sorted(set(range(len(names))) - set(known)))
+    if len(classes) != len(names):
+        return ()
+    ordered = sorted(classes, key=lambda each: (isinstance(each, str), each))
+    return tuple(map(ordered.index, classes))
