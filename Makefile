@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check install
 OLDEST := $(VENV)/oldest
-OPTIONAL := moa or kafka or spark or browser
+OPTIONAL := moa or kafka or postgresql or spark or browser
 
 .PHONY: demo test test-optional test-minimum lint bench
 
@@ -13,12 +13,12 @@ demo: $(VENV)/.product
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadfile -m "not ($(OPTIONAL))"
 
-# Needs Java 17 or later, and Chromium.
+# Needs Java 17 or later, Chromium and PostgreSQL's server.
 test-optional: $(VENV)/.peers
-	$(PIP) --editable ".[kafka,spark]"
+	$(PIP) --editable ".[kafka,spark,sql]"
 	$(BIN)/pytest -n auto --dist loadfile -m "$(OPTIONAL)"
 
-# At the oldest versions that pyproject.toml allows. Needs Java.
+# At the oldest versions that pyproject.toml allows. Needs Java and PostgreSQL's server.
 test-minimum: $(OLDEST)/.test
 	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/cache \
 		$(OLDEST)/bin/pytest -n auto --dist loadfile -m "not (moa or browser)"
@@ -29,8 +29,9 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Needs Java. DATA names a folder of the real streams listed in docs/benchmarks.md.
+# Needs Java and PostgreSQL's server. DATA names a folder of the real streams listed in docs/benchmarks.md.
 bench: $(VENV)/.peers
+	$(PIP) --editable ".[sql]"
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
 
 $(VENV)/.product: pyproject.toml

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-SPEED = ["learners", "detectors", "windows", "reading", "interfaces"]
+SPEED = ["learners", "detectors", "windows", "reading", "sql", "interfaces"]
 TAKE_DATA = {"learners", "accuracy", "auto", "auto_inputs"}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from windshift.addresses import sqlite_path
 from windshift.errors import require
 
 
@@ -25,7 +26,7 @@ def _named(paths: Iterable[str | Path | None]) -> list[str]:
 
 def _identity(path: str, stream: int) -> Any:
     """The same for every name of a file: links, and a redirected standard stream, included."""
-    target = stream if path == "-" else path
+    target = stream if path == "-" else sqlite_path(path) or path
     with suppress(OSError):
         if os.path.isfile(target):
             return os.stat(target).st_dev, os.stat(target).st_ino

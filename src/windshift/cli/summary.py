@@ -28,21 +28,21 @@ class RunPrinter:
         self.events += len(events)
         self.show_progress(job.done, f"{counted(job.rows, 'row')}, {counted(self.events, 'event')}")
 
-    def conclude(self, job: Job, report: Path | None) -> None:
+    def conclude(self, job: Job, report: Path | None, alerts: str | None) -> None:
         if not job.monitor.totals().rows:
             say("No row was read.")
             return
         overview = job.skipped.qualified(job.monitor.overview())
         if note := job.missing_labels.note:
             overview = replace(overview, notes=[*overview.notes, note])
-        self._summarise(job, overview)
+        self._summarise(job, overview, alerts)
         if report:
             from windshift.report import render
 
             report.write_text(render(overview), encoding="utf-8")
             say(f"The report is in {report}.")
 
-    def _summarise(self, job: Job, overview: Overview) -> None:
+    def _summarise(self, job: Job, overview: Overview, alerts: str | None) -> None:
         if self.events > _LISTED and not job.source.live:
             where = "all are in" if job.events else "for all of them, use"
             say(f"... and {self.events - _LISTED:,} more: {where} --events")
@@ -68,6 +68,7 @@ class RunPrinter:
             ),
             "set aside": job.rows_set_aside and counted(job.rows_set_aside, "bad row"),
             "worst keys": overview.keyed and _in_trouble(worst),
+            "alerts": alerts,
             "this run": f"{counted(job.rows, 'row')} and {counted(self.events, 'event')} "
             f"in {time.monotonic() - self.started:.1f} s",
         }

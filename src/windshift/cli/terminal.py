@@ -5,11 +5,12 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
 
+from windshift.addresses import expanded, without_secrets
 from windshift.errors import InputError
 
 # Messages name settings as Python does.
@@ -40,6 +41,10 @@ def explaining_errors(command: Callable[..., None]) -> Callable[..., None]:
             raise  # Typer ends quietly, as after `| head`
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        for value in options.values():
+            for text in value if isinstance(value, list) else [value]:
+                with suppress(InputError):  # a variable that is not set
+                    message = without_secrets(message, expanded(str(text)))
         say(f"windshift: {message}")
         raise typer.Exit(2)
 

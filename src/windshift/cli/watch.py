@@ -10,10 +10,12 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from windshift.addresses import expanded, shown
 from windshift.cli import options
+from windshift.cli.inputs import Input, settled
 from windshift.cli.paths import check_paths
 from windshift.cli.terminal import progress_bar, say
-from windshift.errors import require
+from windshift.errors import InputError, require
 
 
 def _column(meaning: str) -> typer.models.OptionInfo:
@@ -24,7 +26,8 @@ def watch(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="SOURCE...", help="Files in order, - for stdin, or kafka://host:port/topic."
+            metavar="SOURCE...",
+            help="Files in order, - for stdin, kafka://host:port/topic, postgresql://... or sqlite:///...",
         ),
     ],
     label: Annotated[str | None, _column("The true class. Without it, only input events.")] = None,
@@ -118,6 +121,19 @@ def watch(
     fail_on_drift: Annotated[
         bool, Option("--fail-on-drift", help="Exit with status 3 after any event but a recovery.")
     ] = False,
+    notify: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="Send incidents to this Apprise address. Repeatable."),
+    ] = None,
+    query: Annotated[str | None, Option(metavar="SQL", help="Selects a database's rows.")] = None,
+    labels_query: Annotated[str | None, Option(metavar="SQL", help="Selects late labels.")] = None,
+    reference_query: Annotated[
+        str | None, Option(metavar="SQL", help="Selects the reference.")
+    ] = None,
+    lag: Annotated[
+        str | None,
+        Option(metavar="SPAN", help="How late a database's row may be committed. [default: 1h]"),
+    ] = None,
     kafka_config: Annotated[
         Path | None, Option(metavar="FILE", help="librdkafka properties, such as SASL and TLS.")
     ] = None,
@@ -141,13 +157,19 @@ def watch(
     from windshift.job.metric_file import MetricFile
     from windshift.job.outputs import CsvFile
     from windshift.job.roles import ColumnRoles
-    from windshift.job.sources import Files
     from windshift.job.watch import Job
     from windshift.monitor.monitor import Monitor
     from windshift.monitor.settings import FALSE_ALARM_EVERY, MAX_PENDING
     from windshift.streams.source import MAX_MEMORY, ReadOptions
 
-    inputs = [*sources, *(labels or []), *(reference or [])]
+    (sources, query), (labels, labels_query), (reference, reference_query) = settled(
+        Input.given(sources, query),
+        Input.given(labels, labels_query),
+        Input.given(reference, reference_query),
+    )
+    events = events and expanded(events)
+    require(state or not lag, "--lag needs --state")
+    inputs = [*sources, *labels, *reference]
     check_paths(
         [*inputs, names, kafka_config], [events, predictions, metrics, report, bad_rows, state]
     )
@@ -196,7 +218,7 @@ def watch(
         names=names,
         **shared,
     )
-    endpoints = Endpoints([*sources, *(labels or []), events], kafka_config, catch_up)
+    endpoints = Endpoints([*sources, *labels, events], kafka_config, catch_up, lag)
     job = Job(
         monitor,
         ColumnRoles(
@@ -210,9 +232,9 @@ def watch(
             categorical or [],
             model_version,
         ),
-        source=endpoints.source(sources, reading),
-        labels=endpoints.source(labels, ReadOptions(**shared)) if labels else None,
-        reference=Files(reference, reading) if reference else None,
+        source=endpoints.source(sources, reading, query),
+        labels=endpoints.source(labels, ReadOptions(**shared), labels_query) if labels else None,
+        reference=endpoints.reference(reference, reading, reference_query) if reference else None,
         events=endpoints.events(events) if events else None,
         predictions=endpoints.predictions(predictions, in_parts=bool(state))
         if predictions
@@ -220,6 +242,14 @@ def watch(
         bad_rows=CsvFile(bad_rows) if bad_rows else None,
         state=state,
     )
+    alerts = None
+    if notify:
+        from windshift.engines.alerts import Alerts
+
+        subject = state.stem if state else Path(shown(sources[0])).name
+        alerts = Alerts([*map(expanded, notify)], subject, job.source.live and not catch_up)
+        job.observers.append(alerts)
+        job.finishers.append(alerts.finish)
     if metrics_port:
         from windshift.engines.metrics import Metrics
 
@@ -233,11 +263,13 @@ def watch(
         job.run()
     if metric_file:
         metric_file.write(job)
-    printer.conclude(job, report)
+    printer.conclude(job, report, alerts.summary if alerts else None)
     if signals:
         say("Stopped early. The same command goes on from here." if state else "Stopped early.")
         raise typer.Exit(128 + signals[0])
     require(not job.skipped.failure, job.skipped.failure or "")
+    if alerts and alerts.failure:
+        raise InputError(alerts.failure + "; the next run tries again" * bool(state))
     job.reported()
     if fail_on_drift and job.drifted:
         raise typer.Exit(3)

@@ -4,6 +4,7 @@ import logging
 import re
 from pathlib import Path
 
+from windshift.addresses import VARIABLE, from_environment
 from windshift.errors import InputError, require
 
 Properties = dict[str, str]
@@ -68,6 +69,8 @@ def _parsed(path: Path) -> Properties:
         if line["name"]:
             name, lines = line["name"].lower(), line["value"].strip().split("\n")
             value = "\n".join(map(str.strip, lines)).replace("\\\n", "")
+            if variable := VARIABLE.fullmatch(value):
+                value = from_environment(variable[1])
             same = properties.setdefault(name, value) == value
             require(same, f"{path} gives {name} two different values: keep one")
     return properties

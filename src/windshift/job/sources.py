@@ -26,6 +26,12 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+class NamedSource(Source, Protocol):
+    @property
+    def paths(self) -> Sequence[str]:
+        """What it reads, with no secret."""
+
+
 @dataclass(frozen=True)
 class Files:
     paths: Sequence[str]

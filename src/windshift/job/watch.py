@@ -20,7 +20,7 @@ from windshift.job.missing_labels import MissingLabels
 from windshift.job.outputs import Output
 from windshift.job.roles import ColumnRoles
 from windshift.job.skipped import SkippedRows
-from windshift.job.sources import Files, Position, ReadAhead, Source
+from windshift.job.sources import Files, NamedSource, Position, ReadAhead, Source
 from windshift.monitor.monitor import Monitor
 from windshift.monitor.results import Result
 from windshift.streams.source import Chunk
@@ -36,17 +36,20 @@ class Job:
     names: ColumnRoles
     source: Source
     labels: Source | None = None
-    reference: Files | None = None
+    reference: NamedSource | None = None
     events: Output | None = None
     predictions: Output | None = None
     bad_rows: Output | None = None
     state: Path | None = None
     observers: list[Callable[["Job", list[Event]], None]] = field(default_factory=list)
+    # Called when the reading is over, before the last save.
+    finishers: list[Callable[["Job"], None]] = field(default_factory=list)
     stop: threading.Event = field(default_factory=threading.Event)
 
     rows: int = 0  # read in this run
     rows_set_aside: int = 0
     done: float | None = None  # the share of the source read
+    unsaved: bool = False  # whether anything has changed since the last checkpoint
     drifted: bool = False  # in this run, or in an earlier one that did not live to report it
 
     def __post_init__(self) -> None:
@@ -68,13 +71,19 @@ class Job:
                 self._read_sources()
             except InputError:
                 if self._checkpoints.is_open:
+                    self._call_finishers()
                     self._save()
                 raise
+            self._call_finishers()
             self._save(last=True)
 
     def reported(self) -> None:
         """Call this last, once nothing can keep `drifted` from reaching whoever ran the job."""
         self._unreported.clear()
+
+    def _call_finishers(self) -> None:
+        for finisher in self.finishers:
+            finisher(self)
 
     def _start(self) -> None:
         columns = self.names.saved() | {"labels": self.labels is not None}
@@ -124,7 +133,6 @@ class Job:
         start: Position | None = {} if self.state else None
         chunks = ReadAhead(self.source.read(columns, bookmark.get("rows", start)))
         self._feed = self.labels and LabelFeed(self.labels, names, bookmark.get("labels", start))
-        self._unsaved = False
         while not (chunks.ended or self.stop.is_set()):
             chunk = chunks.take(timeout=_POLL)
             if chunk:
@@ -181,7 +189,8 @@ class Job:
         if self.labels:
             return rows[names.id]
         is_exports = isinstance(source, Files) and (self.state or len(source.paths) > 1)
-        if is_exports and names.id and names.time and names.label and rows[names.label].null_count:
+        may_recur = is_exports or (self.state and not source.live)
+        if may_recur and names.id and names.time and names.label and rows[names.label].null_count:
             return pc.if_else(rows[names.label].is_null(), rows[names.id], None)
         return None
 
@@ -195,11 +204,13 @@ class Job:
     def _finish(self, chunk: Chunk, source: str, events: list[Event]) -> None:
         self._set_aside(chunk, source)
         self.monitor.bookmark[source] = chunk.position
-        self._unsaved = True
+        self.unsaved = True
         self._publish(events)
 
     def _publish(self, events: list[Event]) -> None:
         self.drifted |= any(event.direction != "better" for event in events)
+        for observer in self.observers:  # before any save, which must hold what they keep
+            observer(self, events)
         if events and self.events:
             self._open()
             records = [event.to_dict() for event in events]
@@ -209,8 +220,6 @@ class Job:
                 self._save()
             self.events.write(records)
             self.monitor.bookmark["unsent"] = []
-        for observer in self.observers:
-            observer(self, events)
 
     def _open(self) -> None:
         """Not before there is something to write, so that a mistyped option overwrites nothing."""
@@ -218,7 +227,7 @@ class Job:
             self._checkpoints.open_outputs(resuming=False)
 
     def _save_if_due(self) -> None:
-        if self._unsaved and self._checkpoints.is_due:
+        if self.unsaved and self._checkpoints.is_due:
             self._save()
 
     def _save(self, last: bool = False) -> None:
@@ -229,7 +238,7 @@ class Job:
             self._unreported.set()
         bookmark["drifted"] = self.drifted and not is_handed_over
         self._checkpoints.save(last)
-        self._unsaved = False
+        self.unsaved = False
         for name, source in (("rows", self.source), ("labels", self.labels)):
             if source and name in bookmark:
                 source.saved(bookmark[name])
