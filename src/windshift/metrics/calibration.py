@@ -28,7 +28,7 @@ class Calibration:
         self.task, self.labels = task, len(labelled)
         predictions, wrong = labelled.prediction.astype(np.intp), task.losses(labelled)
         self.predicted = np.bincount(predictions, minlength=task.classes)
-        overall = (wrong.sum() + 0.5) / (len(wrong) + 1) if len(wrong) else np.nan
+        self.overall = overall = (wrong.sum() + 0.5) / (len(wrong) + 1) if len(wrong) else np.nan
         self.rates = (np.bincount(predictions, wrong, task.classes) + overall) / (
             self.predicted + 1
         )

@@ -6,7 +6,7 @@ from windshift.core.arrays import Flags, Floats
 from windshift.metrics import measures
 from windshift.metrics.calibration import LEAST, Calibration, expit, logit
 from windshift.metrics.rows import Rows
-from windshift.metrics.tracking import DRAWS, NORMALS, Steps, drawn_states
+from windshift.metrics.tracking import DRAWS, NORMALS, Steps, central, drawn_states
 
 # A departure either shifts the log-odds of an error, or makes a share of rows wrong at any score.
 _SHIFTS = np.sinh(np.arange(-12, 19) * 0.15)
@@ -32,9 +32,6 @@ def estimated(
     expected, expected_earlier = calibration.wrong(rows), calibration.wrong(earlier)
     if np.isnan(expected).any():
         return np.full((len(measures.names_of(task)), 3), np.nan)
-    has_labels = len(earlier) or not unknown.all()
-    if not has_labels and trust < 1:
-        expected = _without_gain(expected, calibration, trust)
     cells, earlier_cells = _cells(rows, expected), _cells(earlier, expected_earlier)
     wrong = np.where(unknown, expected, rows.prediction != rows.label)
     moves, inflation = [], np.ones(len(rows))
@@ -59,6 +56,9 @@ def estimated(
         for move in _error_limits(wrong[open_], errors, factor, NORMALS[side]):
             moves.append(np.zeros(len(rows)))
             moves[-1][open_] = move
+    if unknown.all() and trust < 1:
+        usual = task.losses(earlier).mean() if len(earlier) else calibration.overall
+        wrong = _without_gain(wrong, usual, trust)
     tilt = _tilt(rows, wrong, expected, inflation)
     right = np.clip(1 - wrong - np.array([0 * wrong, *moves, tilt, -tilt]), 0, 1)
     confusion = calibration.confusion(earlier + rows.labelled()) if task.classes > 2 else None
@@ -70,13 +70,10 @@ def estimated(
     return np.array([estimate, np.maximum(estimate - down, 0), high]).T
 
 
-def _without_gain(expected: Floats, calibration: Calibration, trust: float) -> Floats:
+def _without_gain(wrong: Floats, usual: float, trust: float) -> Floats:
     """Far from its reference a model is often surer of itself, and seldom better."""
-    if not calibration.labels:
-        return expected
-    usual = calibration.rates @ calibration.predicted / calibration.labels
-    gain = max(1 - expected.mean() / usual, 0)
-    return expected + (1 - trust) * gain * usual * (1 - expected) / (1 - expected.mean())
+    gain = max(usual - wrong.mean(), 0)
+    return wrong + (1 - trust) * gain * (1 - wrong) / (1 - wrong.mean())
 
 
 def _cells(rows: Rows, expected: Floats) -> np.ndarray:
@@ -93,15 +90,16 @@ def _tracked(
     step, level = steps.of_rows[open_], cells[open_]
     levels, kinds = _WRONG.shape
     places = states + kinds * np.arange(steps.own)[:, None]
-    shares = np.bincount(places.ravel(), minlength=steps.own * kinds).reshape(-1, kinds) / DRAWS
     present = np.bincount(step * levels + level, minlength=steps.own * levels).reshape(-1, levels)
     rounding = expected[open_] - _WRONG[level, 0]
-    wrong = np.clip((shares @ _WRONG.T)[step, level] + rounding, LEAST / 10, 1 - LEAST / 10)
-    return (
-        wrong,
-        (present @ _WRONG).take(places).sum(0) + rounding.sum(),
-        float((states > 0).mean()),
+    errors = (present @ _WRONG).take(places).sum(0) + rounding.sum()
+    middle = places[:, central(errors)]
+    shares = (
+        np.bincount(middle.ravel(), minlength=steps.own * kinds).reshape(-1, kinds)
+        / middle.shape[1]
     )
+    wrong = np.clip((shares @ _WRONG.T)[step, level] + rounding, LEAST / 10, 1 - LEAST / 10)
+    return wrong, errors, float((states > 0).mean())
 
 
 def _error_limits(wrong: Floats, errors: Floats, inflation: float, normals: Floats) -> list[Floats]:

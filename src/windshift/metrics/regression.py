@@ -7,7 +7,7 @@ import numpy as np
 from windshift.core.arrays import Floats, Ints
 from windshift.metrics import measures
 from windshift.metrics.rows import Rows
-from windshift.metrics.tracking import DRAWS, NORMALS, Steps, drawn_states
+from windshift.metrics.tracking import DRAWS, NORMALS, Steps, central, drawn_states
 
 _BINS, _BIN_LABELS = 16, 100  # of the prediction: at most, and the fewest labels in each
 _OWN_LABELS = 100  # what the tracked state is worth beside the mean of a window's own labels
@@ -93,12 +93,13 @@ def estimated(
     units = expected[[0, 1, 2, 0]]
     by_step = np.array([np.bincount(steps.of_rows, each * unknown, steps.own) for each in units])
     draws = (by_step[..., None] * changes).sum(1)
-    centre = draws.mean(1)
+    middle = central(draws[0])
+    centre = draws[:, middle].mean(1)
     if not counts.any():
         # A regressor says nothing of its own doubt, so only labels can show that it has improved.
         centre = np.maximum(count * profile.usual - expected.sum(1), 0) * [1, 1, 1, 0]
     # What the states cannot express shows in the window's own labels.
-    fitted = expected + units * changes.mean(2)[:, steps.of_rows]
+    fitted = expected + units * changes[..., middle].mean(2)[:, steps.of_rows]
     weights = steps.weights[len(earlier) :][~unknown]
     missed = np.nansum((losses - fitted[:, ~unknown]) * weights, 1)
     correction = count * missed / (weights.sum() + _OWN_LABELS)

@@ -16,10 +16,10 @@ from windshift.metrics.rows import Rows
 STEP = 125  # rows over which the state is taken to be constant
 DRAWS = 512  # histories of the state that are drawn for each window
 MOST_STEPS = 256  # in a window, and with labels before it
-UNCHANGED = 0.6  # the prior probability of no departure
+UNCHANGED = 0.5  # the prior probability of no departure
 _HOLDS = np.array([500.0, 2000.0, 8000.0, 64000.0])  # rows between jumps; the labels choose
 _PRIOR_JUMPS = 2.0  # what the prior is worth beside the jumps that were seen
-_AT_FIRST = 0.2  # the probability that a jump came before the first label
+_AT_FIRST = 0.5  # the probability that a jump came before the first label
 _SHAPE_LABELS = 20  # what the states' forms are worth; set so that the intervals hold
 _UNIFORMS = np.random.default_rng(0).random(1 << 16)
 NORMALS = np.random.default_rng(1).standard_normal((2, DRAWS))
@@ -77,14 +77,12 @@ def steps_of(labelled: Rows, rows: Rows, budget: float) -> Steps:
     return Steps(which - dropped, own, len(before) - dropped, gaps, weights)
 
 
-def drawn_states(
-    steps: Steps, log_likelihood: Floats, departures: Floats, at_first: float = _AT_FIRST
-) -> Ints:
+def drawn_states(steps: Steps, log_likelihood: Floats, departures: Floats) -> Ints:
     """By step of the window and draw. State 0 is no departure; `departures` weighs the others."""
     prior = np.append(UNCHANGED, (1 - UNCHANGED) * departures / departures.sum())
     likelihood = np.exp(log_likelihood - log_likelihood.max(1, keepdims=True))
     jumps = -np.expm1(-steps.gaps / _HOLDS[:, None])
-    jumps[:, 0] = at_first
+    jumps[:, 0] = _AT_FIRST
     beliefs, stays = np.empty((2, len(_HOLDS), *likelihood.shape))
     evidence = np.zeros(len(_HOLDS))
     _filter(likelihood, jumps, prior, np.empty_like(prior), beliefs, stays, evidence)
@@ -99,6 +97,11 @@ def drawn_states(
         states,
     )
     return states
+
+
+def central(draws: Floats) -> Ints:
+    """The middle half. A remote chance of disaster belongs in the interval, not in the estimate."""
+    return np.argsort(draws, kind="stable")[DRAWS // 4 : -DRAWS // 4]
 
 
 @entry
