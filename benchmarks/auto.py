@@ -1,4 +1,4 @@
-"""The default method's delays, false alarms and ablation.
+"""The default method's delays, misses and false alarms on synthetic streams.
 
 Usage: python -m benchmarks.auto [--data DIR] [--runs N] [--seed FIRST] [TABLE ...]
 """
@@ -7,6 +7,7 @@ import argparse
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,12 +20,6 @@ from scipy.special import expit
 import windshift as ws
 from benchmarks.peers import print_table
 from benchmarks.real_streams import real_streams
-from windshift.core.layout import Capacity, numeric_layout
-from windshift.learners import Perceptron
-from windshift.learners.base import teach
-from windshift.monitor.methods.auto import Auto
-from windshift.monitor.methods.auto.dependence import PROBATION, VARIANCE
-from windshift.monitor.methods.auto.pair import APPRENTICESHIP, STRIDE
 
 ROWS = 100_000
 DRIFTS = (20_000, 40_000, 60_000, 80_000)
@@ -89,13 +84,12 @@ def log(
     return Case(None, y, drifts, {"prediction": y ^ wrong})
 
 
-def scored(rng: Random, soften: bool, with_score: bool = True) -> Case:
+def scored(rng: Random, soften: bool) -> Case:
     """A calibrated model. In bad spells its scores go soft, or else a tenth of the labels flip."""
     margin = np.abs(rng.normal(0, 5, ROWS)) * np.where(CHANGED & soften, 0.2, 1)
     y = rng.integers(2, size=ROWS)
     wrong = (rng.random(ROWS) > expit(margin)) ^ (CHANGED & (not soften) & (rng.random(ROWS) < 0.1))
-    score = {"score": expit(margin)} if with_score else {}
-    return Case(None, y, DRIFTS, {"prediction": y ^ wrong, **score})
+    return Case(None, y, DRIFTS, {"prediction": y ^ wrong, "score": expit(margin)})
 
 
 def many_classes(rng: Random, classes: int) -> Case:
@@ -173,7 +167,11 @@ def score(case: Case, events: list[ws.Event], kind: str) -> Score:
         ]
         (recoveries if heals else delays).extend(found[:1])
         missed += not found
-    return Score(delays, recoveries, missed, len(events) - len(delays) - len(recoveries))
+    closings = sum(  # that follow the first word of a recovery
+        first.direction == second.direction == "better" and second.status == "ok"
+        for first, second in pairwise(event for event in events if event.kind == "concept")
+    )
+    return Score(delays, recoveries, missed, len(events) - len(delays) - len(recoveries) - closings)
 
 
 def mean(values: list[int]) -> str:
@@ -182,23 +180,6 @@ def mean(values: list[int]) -> str:
     error = np.std(values) / np.sqrt(len(values))
     digits = int(error < 3)
     return f"{np.mean(values):,.{digits}f} ± {error:.{digits}f}"
-
-
-@dataclass(frozen=True)
-class Ablated(Auto):
-    without: str = ""
-
-    def start(self, *arguments: Any, **keywords: Any) -> Any:
-        watcher = super().start(*arguments, **keywords)
-        weights, dependence = watcher.errors.weights, watcher.errors.dependence
-        if self.without == "classes":
-            weights[:] = weights.sum(axis=0), np.zeros_like(weights[1])
-        elif self.without == "all guesses but one":
-            weights[:] = weights.sum(axis=1)[:, None] * np.eye(weights.shape[1])[3]
-        elif self.without == "dependence":
-            watcher.errors.probation.scalars["labels"] = PROBATION
-            dependence.pending[..., VARIANCE] = -np.inf
-        return watcher
 
 
 @dataclass
@@ -273,6 +254,7 @@ class Bench:
         cases += [
             ("Error 10% to 50% over 5,000 rows", partial(jump, ramp=5000), {}),
             ("Scores go soft", partial(scored, soften=True), {}),
+            ("A tenth of the labels flip", partial(scored, soften=False), {}),
             ("Recall 90% to 40% in two classes of 10", partial(many_classes, classes=10), {}),
             ("Recall 90% to 40% in two classes of 40", partial(many_classes, classes=40), {}),
             ("Error 10% to 50%, labels a mean 1,000 rows late, out of order", scattered, {}),
@@ -318,43 +300,6 @@ class Bench:
             cases.append((f"{name} labelled 100 times sooner, log", make, {}))
         return self.table(["Other events"], cases)
 
-    def ablation(self) -> Table:
-        recall = partial(log, good=(0.1, 0.2), bad=(0.1, 0.7), positives=0.02)
-        mild, sine = partial(log, good=0.1, bad=0.2), partial(generated, "sine1")
-        flips, repeats = partial(scored, soften=False), partial(deployed, repeated)
-        one_guess = {"method": Ablated(without="all guesses but one")}
-        cases = [
-            ("Recall of a 2% class 80% to 30%", recall, {}),
-            ("... without the statistics by class", recall, {"method": Ablated(without="classes")}),
-            ("Error 10% to 20%", mild, {}),
-            ("... with the middle guess alone", mild, one_guess),
-            ("A tenth of the labels flip", flips, {}),
-            ("... without confidence", partial(flips, with_score=False), {}),
-            ("Every row 20 times, no drift", repeats, {}),
-            ("... without the allowance", repeats, {"method": Ablated(without="dependence")}),
-            ("sine1, budget of 5%", sine, {"label_budget": 0.05}),
-            ("... with a random 5%", sine, {"keep_labels": 0.05}),
-        ]
-        return self.table(["Delay", "Missed", "Other events"], cases)
-
-    def pair(self) -> Table:
-        """Disagreement as evidence of its own: the imitator's mistakes, watched as a model's."""
-
-        def disagreement(make: Maker, rng: Random) -> Case:
-            case, capacity = make(rng), Capacity(features=4)
-            first = deployed(lambda _: case, rng).log["prediction"].astype(int)
-            shown = np.where((ROW < APPRENTICESHIP) | (ROW % STRIDE == 0), first, -1)
-            second = teach(
-                Perceptron().start(capacity, 0), numeric_layout(capacity), case.X, shown
-            )[0]
-            return Case(None, first, case.drifts[:1], {"prediction": second.clip(min=0)})
-
-        cases = [
-            ("The features stay as they are", partial(disagreement, independent), {}),
-            ("A feature moves by 1.5 sd", partial(disagreement, input_shift), {}),
-        ]
-        return self.table(["Delay", "Missed", "Other events"], cases)
-
     def files(self) -> Table:
         def from_file(name: str, rng: Random) -> Case:
             table = pd.DataFrame(arff.loadarff(self.data / name)[0])
@@ -376,7 +321,7 @@ class Bench:
         return ["Stream", "Rows", "`concept`", "`input`", "Events per 1,000 rows"], rows()
 
 
-TABLES = ("learner", "files", "logs", "rates", "dependent", "real", "ablation", "pair")
+TABLES = ("learner", "files", "logs", "rates", "dependent", "real")
 
 
 def main() -> None:

@@ -1,10 +1,6 @@
 """Delays and false alarms of the default method on streams with no labels."""
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -25,22 +21,9 @@ from benchmarks.input_streams import (
 )
 from benchmarks.peers import best_time, print_table
 from benchmarks.real_streams import real_streams
-from windshift.core.jit import inlined
-from windshift.monitor.methods.auto.inputs import blocks, incidents, signals, watcher
 
 SEED = 30_000  # the constants were chosen on other seeds
 GAUSSIAN = INDEPENDENT["Gaussian"]
-
-# A part is taken out by replacing one name before anything is compiled.
-PARTS = {
-    "nothing": (blocks, "SPENT", blocks.SPENT),
-    "bets by the row": (watcher, "settle", inlined(lambda bet, ratio: 0.0)),
-    "bets by the block": (blocks, "settle", inlined(lambda bet, ratio: 0.0)),
-    "memory from neighbours": (signals, "neighbour_memory", inlined(lambda *sums: 1.0)),
-    "memory from spans": (signals, "span_memory", inlined(lambda s, c, memory, size: memory)),
-    "memory lent to rare signals": (blocks, "MOST_BORROWED", 1.0),
-    "merging of alarms": (incidents, "_continues", lambda inputs, alarm: False),
-}
 
 
 def events(rows, **settings) -> list:
@@ -67,7 +50,7 @@ def trial(make: Maker, change: Change, at=5000, after=3000, features=10, streams
     return {
         "Found": f"{len(firsts)}/{streams}",
         "Mean delay": f"{np.mean([e.row - at for e in firsts]):,.0f}" if firsts else "-",
-        "Named first": sum(e.features[0] == "x0" for e in firsts),
+        "Named first": sum(e.features[:1] == ["x0"] for e in firsts),
         "Onset error": f"{np.median([abs(e.onset - at) for e in firsts]):,.0f}" if firsts else "-",
         "Events a change": f"{since / streams:.2f}",
         "Earlier alarms": before,
@@ -131,28 +114,6 @@ def speed() -> Iterator[dict]:
         yield {"Features": name, "ns a value": f"{seconds / rows.size * 1e9:.0f}"}
 
 
-def without(part: str) -> None:
-    setattr(*PARTS[part])
-    cells = [
-        trial(GAUSSIAN, shift(1), streams=20)["Mean delay"],
-        trial(GAUSSIAN, shift(0.25), streams=20)["Found"],
-        trial(GAUSSIAN, shift(3, 1000), streams=20)["Events a change"],
-    ]
-    for name in ("AR(1) at 0.99", "AR(1) at 0.98 under noise", "98% zero, repeated 20 times"):
-        cells.append(f"{1e5 * false_alarms(DEPENDENT[name], 5, 20_000, 10):.1f}")
-    print("|", " | ".join([part, *cells]), "|", flush=True)
-
-
-def parts() -> None:
-    print("| Without | 1 sd | 0.25 sd | Ramp | AR(1) | AR(1) under noise | Sparse repeats |")
-    print("|---" * 7 + "|", flush=True)
-    for part in PARTS:
-        with tempfile.TemporaryDirectory() as cache:  # altered code must not reach the real one
-            command = f"from benchmarks.auto_inputs import without; without({part!r})"
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-c", command], env=environment, check=True)
-
-
 TABLES = {
     each.__name__: each for each in (changes, calibration, long_calibration, dependence, speed)
 }
@@ -166,13 +127,10 @@ def show(rows: Iterator[dict]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public streams")
-    parser.add_argument("--only", nargs="*", choices=[*TABLES, "parts"], default=[*TABLES, "parts"])
+    parser.add_argument("--only", nargs="*", choices=TABLES, default=TABLES)
     arguments = parser.parse_args()
     for name in arguments.only:
-        if name == "parts":
-            parts()
-        else:
-            show(TABLES[name]())
+        show(TABLES[name]())
     if arguments.data:
         show(real(arguments.data))
 

@@ -33,9 +33,11 @@ def test_adwin_reports_one_change_once():
     assert len(ws.Monitor("adwin").run(None, y, prediction=predictions).events) == 1
 
 
-def test_an_incident_and_its_recovery_are_one_event_each():
+def test_an_incident_opens_improves_and_closes():
     y, predictions = model_log([0.1, 0.5, 0.1])
-    worse, better = ws.Monitor().run(None, y, prediction=predictions).events
+    worse, better, closed = ws.Monitor().run(None, y, prediction=predictions).events
+    assert [each.status for each in (worse, better, closed)] == ["degraded", "degraded", "ok"]
+    assert worse.incident == better.incident == closed.incident
     assert (worse.direction, better.direction) == ("worse", "better")
     assert abs(worse.onset - 3000) < 30 and abs(better.onset - 6000) < 60
 

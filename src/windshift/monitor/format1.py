@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from windshift.auto import format1 as auto_format1
 from windshift.core.archive import Contents
 from windshift.core.arrays import by_field
 from windshift.core.layout import Capacity
@@ -83,13 +84,20 @@ def _streams(old: dict[str, Any], stored: Arrays) -> tuple[dict[str, Any], Array
         "waiting/counts": np.array([[*map(len, rows)], [*map(len, labels)]]),
     }
     times = np.nan_to_num([each["books.tally"]["time"][0] for each in streams], nan=-np.inf)
-    header = {name: fleet[name] for name in ("roles", "history", "keys")} | {
+    header: dict[str, Any] = {name: fleet[name] for name in ("roles", "history", "keys")} | {
         "has_pooled": False,
         "newest": int(times.argmax()),
         "groups": [[Capacity(*sizes)._asdict(), numbers] for sizes, _, numbers in fleet["groups"]],
         "memories": [{} for _ in streams],
         "baselines": [],
     }
+    for number, stream in enumerate(streams) if old["settings"]["method"] == "auto" else []:
+        header["memories"][number], baselines = auto_format1.migrated(
+            _below("watcher.", stream), int(stream["books.now"]["row"][0]) + 1
+        )
+        for name, array in baselines.items():
+            arrays[f"baselines/{len(header['baselines'])}"] = array[None]
+            header["baselines"].append([name, [number]])
     return header, arrays
 
 

@@ -3,16 +3,10 @@
 import numpy as np
 import pytest
 from samples import model_log
-from scipy.signal import lfilter
 
 import windshift as ws
-from windshift.core.layout import Capacity
-from windshift.method import new_now
-from windshift.monitor.methods.auto import Auto
-from windshift.monitor.methods.auto.budget import ALLOWANCE
-from windshift.monitor.methods.auto.dependence import ALL, PROBATION, new_dependence
-from windshift.monitor.methods.auto.errors import FACTOR, FLOOR, WORSE, new_errors
-from windshift.monitor.methods.auto.outcomes import new_outcomes
+from windshift.auto.budget import ALLOWANCE
+from windshift.auto.method import Auto
 
 
 def watch(y, prediction, score=None, **settings):
@@ -30,43 +24,6 @@ def story(events):
 
 
 BAD_SPELL = [("concept", "worse"), ("concept", "better")]
-
-
-@pytest.mark.parametrize("guess", range(4))
-def test_a_statistic_is_the_sum_over_all_onsets_of_their_likelihood_ratios(guess):
-    y, prediction = model_log([0.2, 0.4], spell=60)
-    errors, now = new_errors(Capacity(0), 1e30, deployed=True), new_now()[0]
-    errors.probation.scalars["labels"] = PROBATION
-    ratios = []
-    for row, wrong in enumerate(y != prediction):
-        now.row = now.labelled_row = row
-        now.label, now.prediction = y[row], prediction[row]
-        errors.see(now, 2)
-        earlier = (y != prediction)[:row][y[:row] == y[row]]
-        p = (earlier.sum() + 0.5) / (len(earlier) + 1)
-        odds = (FACTOR[guess] * p + FLOOR[guess]) / (1 - p)
-        q = odds / (1 + odds)
-        ratios.append(q / p if wrong else (1 - q) / (1 - p))
-    total = sum(np.prod(ratios[onset:]) for onset in range(len(y)))
-    weight = errors.scalars[0].lean * errors.weights[0, guess]
-    assert errors.statistics[ALL, WORSE, guess] == pytest.approx(weight * total)
-
-
-@pytest.mark.parametrize("memory", [0.0, 0.5, 0.8])
-def test_the_inflation_is_that_of_an_autoregression(memory):
-    residuals = lfilter([0.2], [1, -memory], np.random.default_rng(0).normal(size=8000))
-    dependence = new_dependence(1)
-    for residual in residuals:
-        dependence.add(ALL, residual, calm=True)
-    assert dependence.inflation[ALL] == pytest.approx((1 + memory) / (1 - memory), rel=0.2)
-
-
-def test_outcomes_come_back_in_row_order_also_beyond_32_bits():
-    ring, first = new_outcomes(Capacity(0)), 2**32 - 2
-    for row, label, wrong in [(3, 0, False), (4, 0, False), (1, 1, True), (0, 1, False)]:
-        ring.push(first + row, label, wrong)
-    seen = ring.since(first + 1, first + 9)
-    assert np.column_stack(seen).tolist() == [[first + 1, 1, 1, 1], [first + 3, 0, 2, 0]]
 
 
 @pytest.mark.parametrize(("bad", "longest_mean"), [(0.5, 28), (0.2, 290)])

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from windshift.auto.bets import moved_rate
 from windshift.core.arrays import Ints, Scalars, scalars
 from windshift.core.jit import state
 from windshift.core.random import generator, uniform
@@ -44,11 +45,13 @@ class LabelBudget(NamedTuple):
         s.balance -= 1.0
         return True
 
-    def hear(self, shock: float, suspicious: bool, late: bool) -> None:
-        """Take in a label, where `shock` is its likelihood ratio for a sudden, gross change."""
+    def hear(self, wrong: bool, usual: float, suspicious: bool, late: bool) -> None:
+        """Take in a label, where `usual` is the error rate that was expected."""
         s = self.scalars[0]
         if s.share >= 1.0:
             return
+        gross = moved_rate(usual, 2.0)
+        shock = gross / usual if wrong else (1 - gross) / (1 - usual)
         s.hunch = min((1.0 if late else max(s.hunch, 0.2)) * shock, 1e4)
         # The emptier the purse, the stronger the hunch must be.
         needed = WORTH_FOLLOWING * max(1.0, 0.5 * RESERVE / (s.balance + 1.0)) ** 2

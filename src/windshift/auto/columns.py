@@ -1,0 +1,340 @@
+"""Signals from each column: its level, spread and shape, its steps and relations, and breakage."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto import profiles
+from windshift.auto import signals as kinds
+from windshift.auto.bets import tilt_rate, withdraw
+from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, restart
+from windshift.auto.seasons import Seasons, new_seasons
+from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
+from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
+from windshift.core.jit import inlined, rare, state
+
+RECENT = 1024  # rows kept, for fitting a profile and for an event's figures; a power of two
+FIRST_FIT, REFIT = 256, 128  # rows before a column is watched, and before it is again
+EARLY = 256  # rows kept of each baseline's start, for a change that began before the recent rows
+NEIGHBOURS = 128  # columns on each side among which one looks for a partner
+UNIT = 16  # steps to a standard deviation in `Columns.steps`
+NO_STEP = -128
+JUMP_SHARE = 0.02  # of a column's false alarms
+GRID = np.linspace(-3.75, 3.75, CELLS)  # the cells of a standardised score
+# The signals that depend on the profile, and so are counted again when it is fitted.
+OF_LEVEL = (kinds.LEVEL, kinds.SLOW_LEVEL, kinds.SPREAD, kinds.PEAKEDNESS, kinds.SKEW)
+OF_PROFILE = (*OF_LEVEL, kinds.STEP, kinds.STEP_SPREAD)
+
+COLUMN = np.dtype(
+    [
+        ("rows", "i8"),  # since its baseline began
+        ("fit_at", "i8"),  # the count at which its profile is next fitted
+        ("active", "i8"),  # a bit for each signal that applies to it
+        ("previous", "f8"),
+        ("origin", "f8"),  # its first value; seasons are summed from there, for precision
+        ("lags", "f8", 3),  # of a smooth series, centred
+        ("last_step", "f8"),
+        ("largest_jump", "f8"),  # in standard deviations of a step
+        ("jump_limit", "f8"),
+        ("lowest", "f8"),  # what the known range will be, unless it turns out to be broken
+        ("highest", "f8"),
+        ("partner", "i4"),  # -1 for none
+        ("partner_sign", "f4"),
+        ("gap_spread", "f4"),
+        ("seeks_partner", "?"),
+        ("is_text", "?"),
+        ("early_end", "i8"),  # rows of the stream, up to the last one in `Columns.early`
+        *profiles.PROFILE,
+    ],
+    align=True,
+)
+
+
+@state
+class Columns(NamedTuple):
+    """A category is kept as its token, and a free text as minus its length."""
+
+    scalars: Scalars
+    columns: Any
+    recent: Floats  # by column and place
+    steps: Ints  # the same, standardised, after taking out the season and the row before
+    hours: Floats  # by place: the hour of the week, with its fraction; -1 for none
+    early: Floats
+    bank: Bank
+    seasons: Seasons
+
+    def begin_row(self, hour: int, fraction: float) -> None:
+        s = self.scalars[0]
+        self.hours[s.rows & RECENT - 1] = hour + min(fraction, 0.999)
+        s.fraction += (fraction - s.fraction) / min(s.rows + 1, 1 << 20)
+
+    def see(self, at: int, value: float, is_text: bool) -> None:
+        column, first, place = self.columns[at], at * COLUMN_SIGNALS, self.place(0)
+        self.recent[at, place], self.steps[at, place] = value, NO_STEP
+        column.rows += 1
+        self.bank.add(first + kinds.BLANK, int(math.isnan(value)))
+        if math.isnan(value):
+            return
+        self.bank.add(first + kinds.STUCK, int(value == column.previous))
+        column.previous, column.is_text = value, is_text
+        if is_text and value > 0:
+            return
+        far = False
+        if applies(column, kinds.FAR):
+            margin = (column.high - column.low) / 2 + 1e-6 * abs(value)
+            far = not column.low - margin <= value <= column.high + margin
+            self.bank.add(first + kinds.FAR, int(far))
+            # One wild value moves the range only a little, unless there was none to speak of.
+            reach = margin if column.high > column.low else math.inf
+            column.lowest = min(column.lowest, max(value, column.low - reach))
+            column.highest = max(column.highest, min(value, column.high + reach))
+            if applies(column, kinds.UNSEEN):
+                self.bank.add(first + kinds.UNSEEN, int(profiles.is_unseen(column, value)))
+        if len(self.seasons.profile) and not far:
+            column.origin = value if math.isnan(column.origin) else column.origin
+            self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
+        if applies(column, kinds.LEVEL):
+            self.score(at, place)
+
+    def see_category(self, at: int, unseen: bool) -> None:
+        self.columns[at].active |= 1 << kinds.UNSEEN
+        self.bank.add(at * COLUMN_SIGNALS + kinds.UNSEEN, int(unseen))
+
+    def place(self, back: int) -> int:
+        return self.scalars[0].rows - back & RECENT - 1
+
+    def residual(self, at: int, place: int) -> float:
+        """A value less its season."""
+        value, resolution = self.recent[at, place], self.columns[at].resolution
+        if resolution == 0:
+            return value
+        hour = math.floor(self.hours[place])
+        value -= self.seasons.at(at, hour, self.hours[place] - hour - self.scalars[0].fraction)
+        return np.rint((value - self.columns[at].origin) / resolution) * resolution
+
+    def score(self, at: int, place: int) -> None:
+        column, first, value = self.columns[at], at * COLUMN_SIGNALS, self.residual(at, place)
+        cell = profiles.cell_of(column, value)
+        for kind in OF_LEVEL:
+            self.bank.add(first + kind, cell)
+        if column.step_spread == 0:
+            return
+        value -= column.centre
+        lags, scale = column.lags, 1 / column.step_spread
+        step = (value - column.correlation * lags[0] - column.step_mean) * scale
+        self.steps[at, place] = min(max(step * UNIT, NO_STEP + 1), -NO_STEP - 1)
+        if applies(column, kinds.STEP):
+            self.bank.add(first + kinds.STEP, grid_cell(step))
+            self.bank.add(first + kinds.STEP_SPREAD, grid_cell(step))
+            # The step before counts as a jump as far as the series has stayed where it led.
+            stayed = 2 * scale * min(abs(value - lags[1]), abs(value - lags[2]))
+            jump = min(abs(column.last_step), stayed)
+            self.bank.add(first + kinds.JUMP, int(jump > column.jump_limit))
+            column.largest_jump = max(column.largest_jump, jump)
+            lags[2], lags[1], lags[0], column.last_step = lags[1], lags[0], value, step
+
+    def end_row(self, terms: Terms, live: bool) -> bool:
+        """`terms` are for one column."""
+        place, alarm = self.place(0), False
+        rows = self.scalars[0].rows + 1
+        for at in range(len(self.columns)):
+            column = self.columns[at]
+            if column.partner >= 0:
+                own, other = self.steps[at, place], self.steps[column.partner, place]
+                if own != NO_STEP and other != NO_STEP:
+                    gap = (own - column.partner_sign * other) / column.gap_spread
+                    self.bank.add(at * COLUMN_SIGNALS + kinds.RELATION, grid_cell(gap))
+            if rows % STRIDES[0] == 0:
+                alarm |= self.settle(at, rows, terms, live)
+        if rows % STRIDES[COLUMN_SIGNALS - 1] == 0:
+            _fit_profiles(self, terms)
+        self.scalars[0].rows = rows
+        return alarm
+
+    def settle(self, at: int, rows: int, terms: Terms, live: bool) -> bool:
+        column, alarm = self.columns[at], False
+        for kind in range(COLUMN_SIGNALS):
+            if rows & STRIDES[kind] - 1:
+                break
+            if applies(column, kind):
+                signal = at * COLUMN_SIGNALS + kind
+                alarm |= self.bank.settle(signal, live)
+                if self.bank.is_due(signal):
+                    self.bank.fit(signal, terms)
+                    if kind == kinds.FAR and not self.bank.is_suspicious(signal):
+                        column.low, column.high = column.lowest, column.highest
+                    if kind == kinds.JUMP:
+                        _bet_on_jump(column, self.bank.bets[signal, 0], terms.every / JUMP_SHARE)
+        return alarm
+
+    def is_valid(self) -> bool:
+        hours = self.seasons.profile.shape[1] if len(self.seasons.profile) else 0
+        partners = within(self.columns["partner"], -1, len(self.columns))
+        return partners and within(self.hours, -1, hours) and self.scalars[0].rows >= 0
+
+
+ALWAYS = 1 << kinds.BLANK | 1 << kinds.STUCK
+
+
+@inlined
+def applies(column: Any, kind: int) -> bool:
+    return column.active >> kind & 1 == 1
+
+
+@inlined
+def grid_cell(score: float) -> int:
+    return int(min(max(2 * score + CELLS / 2, 0), CELLS - 1))
+
+
+@rare
+def _bet_on_jump(column: Any, bet: Any, every: float) -> None:
+    """One jump is an alarm if no normal step would reach it, nor the heavier tails seen so far."""
+    withdraw(bet)
+    if column.rows >= REFIT:
+        tilt_rate(bet, 1 / every, 0.5)
+        bet.limit = bet.slope / 2
+        tails = column.largest_jump**2 / (2 * math.log(column.rows))
+        column.jump_limit = math.sqrt(2 * math.log(every / 8)) * max(tails, 1.0)
+
+
+@rare
+def _fit_profiles(state: Columns, terms: Terms) -> None:
+    for at in range(len(state.columns)):
+        column, first = state.columns[at], at * COLUMN_SIGNALS
+        if column.rows >= column.fit_at:
+            suspicious = False
+            for kind in OF_PROFILE:
+                suspicious |= state.bank.is_suspicious(first + kind)
+            if not suspicious:
+                _fit_profile(state, at, terms)
+    for at in range(len(state.columns)):
+        if state.columns[at].seeks_partner:
+            _find_partner(state, at)
+
+
+@rare
+def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
+    """Fit a column to its recent rows, and count those again under the new profile."""
+    column, first, bank = state.columns[at], at * COLUMN_SIGNALS, state.bank
+    span, size = min(column.rows, RECENT), 0
+    values, residuals, places = np.empty(span), np.empty(span), np.empty(span, np.int64)
+    for back in range(span - 1, -1, -1):
+        place = state.place(back)
+        if state.recent[at, place] < (0.0 if column.is_text else math.inf):
+            values[size], residuals[size] = state.recent[at, place], state.residual(at, place)
+            places[size] = place
+            size += 1
+    for back in range(EARLY):
+        state.early[at, EARLY - 1 - back] = (
+            state.recent[at, state.place(back)] if back < span else math.nan
+        )
+    column.early_end = state.scalars[0].rows + 1
+    enough = size >= REFIT // 4
+    if not enough or span < RECENT:
+        column.fit_at = column.rows + (RECENT - span if enough else span)
+    else:
+        column.fit_at = 1 << 62
+    if not enough:
+        return
+
+    profiles.fit_range(column, np.sort(values[:size]))
+    ordered, levels = np.sort(residuals[:size]), np.empty(CELLS)
+    profiles.fit_ranks(column, ordered, levels)
+    trimmed = size // profiles.TRIM
+    low, high = ordered[trimmed], ordered[size - 1 - trimmed]
+    profiles.fit_steps(column, residuals[:size], low - (high - low) / 2, high + (high - low) / 2)
+    column.active = column.active & 1 << kinds.UNSEEN if column.is_text else 0
+    column.active |= ALWAYS | 1 << kinds.FAR
+    if column.resolution > 0:  # the recent rows may show little of its season
+        for effect in state.seasons.profile[at]:
+            column.low = min(column.low, column.origin + low + effect)
+            column.high = max(column.high, column.origin + high + effect)
+    elif column.few_valued and not column.is_text:
+        column.active |= 1 << kinds.UNSEEN
+    column.lowest, column.highest = column.low, column.high
+    for kind in OF_LEVEL:
+        column.active |= 1 << kind
+    if column.correlation > 0 and column.step_spread > 1e-6 * column.spread:
+        column.active |= 1 << kinds.STEP | 1 << kinds.STEP_SPREAD | 1 << kinds.JUMP
+    elif column.correlation > 0:
+        column.step_spread = 0.0
+    for kind in OF_PROFILE:
+        bank.forget(first + kind)
+    for cell in range(CELLS):
+        level = levels[cell]
+        # Half a wave between the middle and one standard deviation sees most changes of shape.
+        scores = (level, level, level**2, math.cos(2.5 * level), math.sin(2.5 * level))
+        for index in range(len(OF_LEVEL)):
+            bank.signals[first + OF_LEVEL[index]].scores[cell] = scores[index]
+
+    column.lags[0] = column.lags[1] = column.lags[2] = state.residual(at, places[0]) - column.centre
+    column.last_step = column.largest_jump = 0.0
+    column.jump_limit, column.partner, column.seeks_partner = math.inf, -1, True
+    bank.forget(first + kinds.JUMP)
+    idle = Terms(terms.every, math.inf, terms.repeats, 0.0, True, terms.memory, 1.0)
+    for index in range(size):
+        state.score(at, places[index])
+        for kind in OF_PROFILE:
+            if (size - 1 - index) & STRIDES[kind] - 1 == 0 and applies(column, kind):
+                bank.settle(first + kind, False)
+                if bank.is_due(first + kind) or index == size - 1:
+                    bank.fit(first + kind, terms if index == size - 1 else idle)
+    bank.settle(first + kinds.JUMP, False)
+    _bet_on_jump(column, bank.bets[first + kinds.JUMP, 0], terms.every / JUMP_SHARE)
+
+
+@rare
+def _find_partner(state: Columns, at: int) -> None:
+    """The column whose steps have been most correlated with this one's."""
+    column, best = state.columns[at], 0.0
+    column.seeks_partner, column.partner = False, -1
+    state.bank.forget(at * COLUMN_SIGNALS + kinds.RELATION)
+    for other in range(max(at - NEIGHBOURS, 1), min(at + NEIGHBOURS + 1, len(state.columns))):
+        if at == 0 or other == at or not applies(state.columns[other], kinds.LEVEL):
+            continue
+        rows = products = own_squares = other_squares = 0
+        for back in range(min(column.rows, state.columns[other].rows, RECENT // 4)):
+            own, theirs = state.steps[at, state.place(back)], state.steps[other, state.place(back)]
+            if own != NO_STEP and theirs != NO_STEP:
+                rows, products = rows + 1, products + own * theirs
+                own_squares, other_squares = own_squares + own**2, other_squares + theirs**2
+        correlation = abs(products) / math.sqrt(max(own_squares * other_squares, 1))
+        if rows >= REFIT // 2 and correlation > best:
+            best, column.partner, column.partner_sign = correlation, other, np.sign(products)
+            gaps = (own_squares + other_squares - 2 * abs(products)) / rows
+            column.gap_spread = max(math.sqrt(gaps), 2.0)  # twice the rounding of `steps`
+    if column.partner >= 0:
+        column.active |= 1 << kinds.RELATION
+
+
+def restart_column(state: Columns, at: int, rows: int, also: list[int]) -> None:
+    """Begin a column's baseline anew, `rows` ago. Signals of breakage stay, unless in `also`."""
+    column = state.columns[at]
+    column["rows"], column["fit_at"] = rows, REFIT
+    restarted = np.array([*OF_PROFILE, kinds.JUMP, *also])
+    restart(state.bank, at * COLUMN_SIGNALS + restarted)
+    column["active"] &= ~np.bitwise_or.reduce(1 << restarted) | ALWAYS
+    related = np.append(np.flatnonzero(state.columns["partner"] == at), at)
+    restart(state.bank, related * COLUMN_SIGNALS + kinds.RELATION)
+    state.columns["partner"][related], state.columns["seeks_partner"][related[:-1]] = -1, True
+    state.seasons.disturb(at)
+
+
+def new_columns(width: int, dated: bool) -> Columns:
+    columns = np.zeros(width, (np.record, COLUMN))
+    columns["fit_at"], columns["active"], columns["partner"] = FIRST_FIT, ALWAYS, -1
+    columns["previous"] = columns["origin"] = np.nan
+    bank = new_bank(np.tile(np.arange(COLUMN_SIGNALS), width))
+    scores = bank.signals["scores"].reshape(width, COLUMN_SIGNALS, CELLS)
+    scores[:, kinds.STEP], scores[:, [kinds.STEP_SPREAD, kinds.RELATION]] = GRID, GRID**2
+    return Columns(
+        scalars(rows=0, fraction=0.0),
+        columns,
+        np.full((width, RECENT), np.nan),
+        np.full((width, RECENT), NO_STEP, np.int8),
+        np.full(RECENT, -1, np.float32),
+        np.full((width, EARLY), np.nan),
+        bank,
+        new_seasons(width, dated),
+    )

@@ -1,0 +1,63 @@
+"""How many observations of a signal say as much as one independent observation would.
+
+This is the long-run variance over the variance. It is exactly 1 until dependence is significant.
+"""
+
+import math
+from typing import Any
+
+from windshift.core.jit import inlined
+
+SCALES = 4  # sums over 1, 4, 16 and 64 strides
+MEMORY = 30_000  # observations; past it, the older ones count half
+SLIGHT = 1.5  # over longer spans, the first rows of real changes can add up to this
+SIGNIFICANT = 3.5  # standard errors
+
+FIELDS = [
+    ("strides", "i8"),
+    ("studied", "f4"),  # observations,
+    ("expected", "f4"),  # and the sum of their variances
+    ("partial", "f4", SCALES),
+    ("previous", "f4", SCALES),
+    ("squares", "f4", SCALES),  # of the sums,
+    ("steps", "f4", SCALES),  # and of the differences between neighbouring sums
+]
+
+
+@inlined
+def study(signal: Any, deviation: float, observations: int) -> None:
+    """Take in one stride's summed deviation from the baseline. The sums outlast the baseline."""
+    signal.strides += 1
+    signal.studied += observations
+    signal.expected += observations * signal.variance
+    for scale in range(SCALES):
+        signal.squares[scale] += deviation**2
+        signal.steps[scale] += (deviation - signal.previous[scale]) ** 2
+        signal.previous[scale] = deviation
+        signal.partial[scale] += deviation
+        if signal.strides >> 2 * scale & 3:
+            break
+        deviation, signal.partial[scale] = signal.partial[scale], 0.0
+
+
+@inlined
+def allowance(signal: Any, stride: int, kurtosis: float, scales: int) -> float:
+    """The largest that any scale shows, taking its sums as an AR(1) series."""
+    if signal.studied > MEMORY:
+        signal.studied, signal.expected = signal.studied / 2, signal.expected / 2
+        for scale in range(SCALES):
+            signal.squares[scale] /= 2
+            signal.steps[scale] /= 2
+    found = 1.0
+    for scale in range(scales):
+        sums = signal.studied // (stride << 2 * scale)
+        # Spans longer than a change takes to be found do not matter.
+        if sums < 8 or signal.steps[scale] == 0 or 1 << 2 * scale > 16 * found:
+            break
+        inflation = signal.squares[scale] / signal.expected
+        correlation = 1 - signal.steps[scale] / (2 * signal.squares[scale])
+        estimate = inflation * (1 + correlation) / (1 - correlation)
+        error = math.sqrt(6 / sums + kurtosis / signal.studied)  # of its logarithm
+        if estimate > max(math.exp(SIGNIFICANT * error), SLIGHT if scale else 1.0):
+            found = max(found, estimate * math.exp(error))
+    return found

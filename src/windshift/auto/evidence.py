@@ -1,0 +1,252 @@
+"""A bank of signals. Each has a baseline, a histogram of its score, and bets against that."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto import dependence
+from windshift.auto.bets import (
+    BET,
+    DOUBT,
+    FAINTEST,
+    RAREST,
+    moved_rate,
+    nats,
+    tilt_rate,
+    tilt_scores,
+    withdraw,
+)
+from windshift.auto.signals import BETS, IS_RATE, KINDS, MOST_BETS, MOVES, SHARE, STRIDES, STUCK
+from windshift.core.arrays import Ints, within
+from windshift.core.jit import entry, inlined, rare, state
+
+CELLS = 16
+LONGEST_MEMORY = 100_000  # observations in a baseline; past it, the older ones count half
+# Lasting dependence in errors or breakage is a bad spell, which the owner should hear of. So
+# beyond that between neighbours, no more than this is allowed for.
+SPELLS = 3.0
+RECORD_MARGIN = 1.5
+SUSPICIOUS = 0.25  # of its limit; by chance a bet is above it a few percent of the time
+
+SIGNAL = np.dtype(
+    [
+        ("total", "f4"),  # of the scores in the present stride,
+        ("held", "i4"),  # their number,
+        ("offset", "f4"),  # and how much more than the mean their seasons lead one to expect
+        ("due", "i4"),  # observations until the bets are placed again
+        ("mean", "f4"),
+        ("variance", "f4"),  # 0 until the baseline has a mean to speak of
+        ("kind", "u1"),
+        ("offsets", "f4"),  # summed over the baseline
+        ("own_allowance", "f4"),  # for dependence, as measured,
+        ("allowance", "f4"),  # and as used
+        ("counts", "f4", CELLS),
+        ("scores", "f4", CELLS),
+        *dependence.FIELDS,
+    ],
+    align=True,
+)
+
+
+class Terms(NamedTuple):
+    """What a signal's bets are placed on, besides its baseline."""
+
+    every: float  # observations between false alarms, before each bet takes its share
+    warm_up: float  # observations that it needs, unless it was watched before
+    repeats: float = 1.0  # the allowance of a rate with too few hits to show its own
+    floor: float = 0.0  # rises are measured from at least this rate
+    falls: bool = True  # whether to bet on those too
+    memory: float = LONGEST_MEMORY
+    allowance: float = 1.0  # the least
+
+
+@state
+class Bank(NamedTuple):
+    signals: Any
+    bets: Any  # by signal
+
+    def add(self, at: int, cell: int) -> None:
+        signal = self.signals[at]
+        signal.counts[cell] += 1
+        signal.total += signal.scores[cell]
+        signal.held += 1
+
+    def add_hits(self, at: int, hits: int, observations: int, offset: float) -> None:
+        signal = self.signals[at]
+        signal.counts[0] += observations - hits
+        signal.counts[1] += hits
+        signal.total += hits
+        signal.held += observations
+        signal.offset += offset
+
+    def bounded(self, at: int, offset: float) -> float:
+        """A season's estimate is not trusted to make a hit, or a miss, over four times rarer."""
+        mean = self.signals[at].mean
+        return min(max(offset, -0.75 * mean), 0.75 * (1 - mean))
+
+    def settle(self, at: int, live: bool) -> bool:
+        """End a stride. True is an alarm; unless `live`, a bet that wins is only started again."""
+        signal = self.signals[at]
+        total, held, offset = signal.total, signal.held, signal.offset
+        if signal.variance > 0:
+            dependence.study(signal, total - offset - signal.mean * held, held)
+        alarm = False
+        for index in range(BETS[signal.kind]):
+            bet = self.bets[at, index]
+            gain = bet.slope * total - bet.cost * np.float32(held)
+            if offset != 0:
+                gain -= _seasonal_cost(bet.gradient, offset, held)
+            bet.age = bet.age * np.float32(bet.evidence > 0) + np.float32(1)
+            bet.evidence = max(bet.evidence + gain, np.float32(0))
+            bet.record = max(bet.record, bet.evidence)
+            if bet.evidence > bet.limit:
+                alarm = live
+                if not live:
+                    bet.evidence, signal.due = 0.0, 0
+        signal.due -= held
+        signal.offsets += offset
+        signal.total, signal.held, signal.offset = 0.0, 0, 0.0
+        return alarm
+
+    def is_due(self, at: int) -> bool:
+        return self.signals[at].due < 0
+
+    def forget(self, at: int) -> None:
+        """Clear a signal's baseline and evidence. What is known of its dependence stays."""
+        _forget(self.signals[at], self.bets[at])
+
+    def fit(self, at: int, terms: Terms) -> None:
+        _fit(self.signals[at], self.bets[at], terms)
+
+    def is_suspicious(self, at: int) -> bool:
+        found = False
+        for index in range(BETS[self.signals[at].kind]):
+            found |= self.bets[at, index].evidence > SUSPICIOUS * self.bets[at, index].limit
+        return found
+
+    def progress(self) -> np.ndarray:
+        """Each bet's evidence over its limit: above 1 is an alarm. For Python callers only."""
+        return self.bets["evidence"] / np.maximum(self.bets["limit"], 1)
+
+    def is_valid(self) -> bool:
+        return within(self.signals["kind"], 0, len(KINDS))
+
+
+def new_bank(kinds: Any) -> Bank:
+    signals = np.zeros(len(kinds), (np.record, SIGNAL))
+    signals["kind"] = kinds
+    signals["scores"][:, 1] = 1
+    return Bank(signals, np.zeros((len(kinds), MOST_BETS), (np.record, BET)))
+
+
+def restart(bank: Bank, at: Any, hits: Any = 0.0, observations: Any = 0.0) -> None:
+    """`Bank.forget` some signals from Python. A rate may start again from given counts."""
+    _forget_all(bank.signals, bank.bets, np.atleast_1d(np.arange(len(bank.signals))[at]))
+    bank.signals["counts"][at, 0], bank.signals["counts"][at, 1] = observations - hits, hits
+
+
+def forget_dependence(bank: Bank, at: Ints) -> None:
+    bank.bets["record"][at] = 0
+    for name, *_ in dependence.FIELDS:
+        bank.signals[name][at] = 0
+
+
+@entry
+def _forget_all(signals: Any, bets: Any, chosen: Ints) -> None:
+    for at in chosen:
+        _forget(signals[at], bets[at])
+
+
+@rare
+def _forget(signal: Any, bets: Any) -> None:
+    signal.total = signal.offset = signal.offsets = signal.variance = 0.0
+    signal.held, signal.due = 0, -1
+    for cell in range(CELLS):
+        signal.counts[cell] = 0.0
+    for index in range(MOST_BETS):
+        withdraw(bets[index])
+
+
+@inlined
+def _seasonal_cost(gradient: float, offset: float, held: int) -> np.float32:
+    return np.float32(held * math.log(max(1 + gradient * offset / held, 0.01)))
+
+
+@inlined
+def rate_of(hits: float, observations: float) -> float:
+    return min(max((hits + 0.5) / (observations + 1), RAREST), 1 - RAREST)
+
+
+@rare
+def _moments(signal: Any) -> tuple[float, float, float, float, float]:
+    """The baseline's size, mean, variance, skew and kurtosis."""
+    size = mean = second = third = fourth = 0.0
+    for cell in range(CELLS):
+        size += signal.counts[cell]
+        mean += signal.counts[cell] * signal.scores[cell]
+    mean /= max(size, 1e-9)
+    for cell in range(CELLS):
+        gap, share = signal.scores[cell] - mean, signal.counts[cell] / max(size, 1e-9)
+        second, third = second + share * gap**2, third + share * gap**3
+        fourth += share * gap**4
+    second = max(second, 1e-9)
+    return size, mean, second, third / (second * math.sqrt(second)), fourth / second**2
+
+
+@rare
+def _fit(signal: Any, bets: Any, terms: Terms) -> None:
+    """Place a signal's bets on its baseline as it now is."""
+    size, mean, variance, skew, kurtosis = _moments(signal)
+    if size > terms.memory:
+        for cell in range(CELLS):
+            signal.counts[cell] /= 2
+        size, signal.offsets = size / 2, signal.offsets / 2
+    kind, hits = signal.kind, mean * size - signal.offsets
+    rate = rate_of(hits, size)
+    if IS_RATE[kind]:
+        variance = rate * (1 - rate)
+        kurtosis = 1 / variance - 3
+    signal.mean, signal.variance = hits / max(size, 1e-9), variance * (size >= 16)
+    fade = 1 - min(size / 8, 4096) / dependence.MEMORY
+    signal.due = min(max(size / 8, 4 * STRIDES[kind]), 4096)
+    allowance = dependence.allowance(signal, STRIDES[kind], kurtosis, dependence.SCALES)
+    if IS_RATE[kind] and kind != SHARE:
+        neighbours = dependence.allowance(signal, STRIDES[kind], kurtosis, 1)
+        allowance = max(neighbours, min(allowance, SPELLS))
+    signal.own_allowance = allowance
+    allowance = max(allowance, terms.allowance)
+    if IS_RATE[kind] and min(hits, size - hits) < 10 * terms.repeats:
+        allowance = max(allowance, terms.repeats)
+    if kind == STUCK:  # neighbouring pairs share a value
+        allowance = max(allowance, 1 + math.sqrt(rate))
+    signal.allowance = allowance
+    for index in range(BETS[kind]):
+        bet, move, share = bets[index], MOVES[kind, index, 0], MOVES[kind, index, 1]
+        # A change looks like a new baseline, or like dependence: so a winning bet keeps its terms.
+        if share == 0 or bet.evidence > SUSPICIOUS * bet.limit:
+            continue
+        gains = 0.0, 0.0, 0.0
+        bet.record *= fade
+        if size >= terms.warm_up and (terms.falls or move > 0):
+            if IS_RATE[kind]:
+                start = rate_of(hits + (DOUBT - 0.5) * (move > 0), size + DOUBT - 0.5)
+                start = max(start, terms.floor) if move > 0 else start
+                gains = tilt_rate(bet, start, moved_rate(start, move))
+            elif variance > 1e-6:
+                gains = tilt_scores(
+                    bet, signal.counts, signal.scores, math.sqrt(variance), skew, move
+                )
+        if gains[0] < FAINTEST:
+            withdraw(bet)
+            continue
+        limit = allowance * nats(gains, STRIDES[kind], terms.every / (share * allowance))
+        if move < 0 and STRIDES[kind] == 1:  # good news can wait
+            limit *= allowance
+        # The baseline's own error adds to a sum's variance as the sum's length does to its size.
+        bet.limit = limit * (1 + limit / gains[0] / size)
+        if bet.limit > 4 * limit:
+            withdraw(bet)
+        elif allowance > RECORD_MARGIN and STRIDES[kind] > 1:
+            # Bursts have longer tails than their variance tells. Errors get no such benefit.
+            bet.limit = max(bet.limit, RECORD_MARGIN * bet.record)

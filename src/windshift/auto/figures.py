@@ -1,0 +1,266 @@
+"""What a column's change is, in plain words and in figures that its rows bear out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto import signals as kinds
+from windshift.auto.onsets import changed_rows
+from windshift.auto.wording import listed, numbers
+from windshift.core.arrays import Floats
+from windshift.events import Shift
+
+BINS = 10
+
+
+class Figure(NamedTuple):
+    measure: str
+    before: float
+    after: float
+    cause: str = ""  # the kind of breakage, if it is one
+
+    @property
+    def is_telling(self) -> bool:
+        return math.isfinite(self.before + self.after) and self.before != self.after
+
+
+@dataclass
+class Sample:
+    """A column's values before and after an onset; NaN is a blank."""
+
+    title: str
+    all_before: Floats
+    all_after: Floats
+    name_of: Callable[[float], str] | None = None  # for categories
+
+    @cached_property
+    def before(self) -> Floats:
+        return self.all_before[~np.isnan(self.all_before)]
+
+    @cached_property
+    def after(self) -> Floats:
+        return self.all_after[~np.isnan(self.all_after)]
+
+    def figure(self, kind: int, rose: bool) -> Figure:
+        """The first of these that tells of a change."""
+        if kind == kinds.BLANK or not (len(self.before) and len(self.after)):
+            return self._blanks()
+        particular: dict[int, Callable[[], Figure | None]] = {kinds.UNSEEN: self._unseen}
+        choices: list[Callable[[], Figure | None]] = []
+        if kind == kinds.STUCK or (not self.name_of and self._is_stuck()):
+            choices.append(self._stuck)
+        if self.name_of:
+            choices += [particular.get(kind, self._category), self._category]
+        else:
+            particular |= {kinds.FAR: self._far, kinds.SPREAD: self._spread}
+            particular |= {kinds.STEP_SPREAD: self._steps, kinds.PEAKEDNESS: self._shape}
+            level = partial(self._level, rose, kind) if kind != kinds.SKEW else self._shape
+            choices += [self._rescaled, particular.get(kind, level), self._shape]
+        found = (choice() for choice in choices)
+        return next((each for each in found if each and each.is_telling), self._blanks())
+
+    def changed_rows(self, kind: int) -> int:
+        """A bet knows its onset only to a stride."""
+        values, guess = np.concatenate([self.all_before, self.all_after]), len(self.all_after)
+        if kind == kinds.BLANK or not len(self.before):
+            scores = np.isnan(values)
+        elif kind == kinds.STUCK:
+            scores = np.append(np.diff(values) == 0, True)
+        elif kind == kinds.SHARE and len(self.after):
+            scores = values == self._most_moved()
+        elif kind == kinds.UNSEEN:
+            scores = ~np.isin(values, self.all_before[:-32]) & ~np.isnan(values)
+            return changed_rows(scores * 1.0, 0.0, guess)
+        elif kind == kinds.FAR:
+            scores = self._are_far(values)
+        elif kind in (kinds.LEVEL, kinds.SLOW_LEVEL, kinds.SPREAD):
+            ranks = np.searchsorted(np.sort(self.before), values) / len(self.before) - 0.5
+            scores = np.where(np.isnan(values), np.nan, ranks**2 if kind == kinds.SPREAD else ranks)
+        else:
+            return guess
+        return changed_rows(scores * 1.0, float(np.nanmean(scores[:-guess])), guess)
+
+    def distance(self, other: "Sample") -> float:
+        """Kolmogorov and Smirnov's, between these values after and another column's before."""
+        if not (len(self.after) and len(other.before)):
+            return math.nan
+        points = np.concatenate([self.after, other.before])
+        shares = (
+            np.searchsorted(np.sort(each), points, "right") / len(each)
+            for each in (self.after, other.before)
+        )
+        return float(abs(np.subtract(*shares)).max())
+
+    def shift(self, name: str) -> Shift:
+        names, before, after = self._bars()
+        sizes = max(len(self.all_before), 1), max(len(self.all_after), 1)
+        blanks = len(self.all_before) - len(self.before), len(self.all_after) - len(self.after)
+        bars: list[Any] = [*zip(names, before, after, strict=True), ("(blank)", *blanks)]
+        bars = [bar for bar in bars if any(bar[1:])]
+        shares = ([float(bar[side + 1] / sizes[side]) for bar in bars] for side in (0, 1))
+        return Shift(name, [bar[0] for bar in bars], *shares)
+
+    def _bars(self) -> tuple[list[str], Floats, Floats]:
+        values = np.concatenate([self.before, self.after])
+        if not len(values):
+            return [], values, values
+        if self.name_of:
+            tokens, before, after = self._counts()
+            shares = before / max(before.sum(), 1), after / max(after.sum(), 1)
+            shown = np.argsort(-np.maximum(*shares), kind="stable")[:BINS]
+            names = [*map(self.name_of, tokens[shown]), "(others)"]
+            return names, *(np.append(n[shown], n.sum() - n[shown].sum()) for n in (before, after))  # type: ignore[return-value]
+        parts = [each for each in (self.before, self.after) if len(each)]
+        edges = np.unique(
+            [np.quantile(each, np.arange(1, 6) / 5, method="lower") for each in parts]
+        )
+        bins = np.searchsorted(edges, values)
+        used = np.unique(bins)
+        ends = numbers(*(end(values[bins == at]) for at in used for end in (np.min, np.max)))
+        names = [a if a == b else f"{a} to {b}" for a, b in zip(ends[::2], ends[1::2], strict=True)]
+        sides = np.split(bins, [len(self.before)])
+        return names, *(np.bincount(side, minlength=len(edges))[used] for side in sides)  # type: ignore[return-value]
+
+    def _counts(self) -> tuple[Any, Any, Any]:
+        tokens, codes = np.unique(np.concatenate([self.before, self.after]), return_inverse=True)
+        before, after = (
+            np.bincount(each, minlength=len(tokens)) for each in np.split(codes, [len(self.before)])
+        )
+        return tokens, before, after
+
+    def _most_moved(self) -> float:
+        """What took a category's place says more than that it fell."""
+        tokens, before, after = self._counts()
+        moves = np.arcsin(np.sqrt(after / after.sum())) - np.arcsin(np.sqrt(before / before.sum()))
+        moves[(moves > 0) & (after < 3)] = 0
+        return float(tokens[np.argmax(np.where(moves > 0, moves, -moves / 2))])
+
+    def _name(self, value: float) -> str:
+        return f"'{self.name_of(value)}'" if self.name_of else f"{value:.6g}"
+
+    def _blanks(self) -> Figure:
+        before, after = (
+            np.isnan(each).sum() / max(len(each), 1) for each in (self.all_before, self.all_after)
+        )
+        cause = f"{self.title} went blank" if after > max(before, 0.9) else ""
+        return Figure(f"share of blanks in {self.title}", before, after, cause)
+
+    def _is_stuck(self) -> bool:
+        return len(self.after) > 2 and _repeats(self.after) == 1 and _repeats(self.before) < 0.5
+
+    def _stuck(self) -> Figure:
+        cause = (
+            f"{self.title} is stuck at {self._name(self.after[-1])}"
+            if np.ptp(self.after) == 0
+            else ""
+        )
+        measure = f"share of repeated values in {self.title}"
+        return Figure(measure, _repeats(self.before), _repeats(self.after), cause)
+
+    def _unseen(self) -> Figure | None:
+        new = self.after[~np.isin(self.after, self.before)]
+        tokens, counts = np.unique(new, return_counts=True)
+        if not len(new) or (self.name_of and counts.max() > len(new) / 2):
+            return None
+        cut = len(self.before) - min(len(self.after), len(self.before) // 4) - 1
+        before = np.mean(~np.isin(self.before[cut:], self.before[:cut]))
+        examples = listed([self._name(each) for each in tokens[np.argsort(-counts)[:3]]])
+        what = "categories" if self.name_of else "values"
+        cause = f"{self.title} has a burst of unseen {what}, such as {examples}"
+        measure = f"share of unseen {what} in {self.title}"
+        return Figure(measure, float(before), len(new) / len(self.after), cause)
+
+    def _category(self) -> Figure:
+        token = self._most_moved()
+        before, after = (np.mean(each == token) for each in (self.all_before, self.all_after))
+        cause = "" if before else f"{self.title} has an unseen category"
+        return Figure(f"share of {self._name(token)} in {self.title}", before, after, cause)
+
+    def _are_far(self, values: Floats) -> Floats:
+        low, high = np.quantile(np.unique(self.before), [0.005, 0.995])
+        return abs(values - (low + high) / 2) > high - low
+
+    def _far(self) -> Figure:
+        cause = f"{self.title} has values far outside its known range, such as "
+        cause += self._name(self.after[np.argmax(abs(self.after - np.median(self.before)))])
+        before, after = (self._are_far(each).mean() for each in (self.before, self.after))
+        if after > 0.5:
+            return self._mean()._replace(cause=cause)
+        return Figure(f"share of outlying values in {self.title}", before, after, cause)
+
+    def _rescaled(self) -> Figure | None:
+        """Whether a factor explains the new values better than an offset does."""
+        before, after = self.before[self.before != 0], self.after[self.after != 0]
+        if min(len(before), len(after)) < 3 or not before.std():
+            return None
+        factor = float(np.median(abs(after)) / np.median(abs(before)))
+        misfits = (
+            np.log1p(((each - before.mean()) / before.std()) ** 2).mean()
+            for each in (after / factor, after - after.mean() + before.mean())
+        )
+        # A smaller factor may as well be growth, or a wider spread.
+        if abs(math.log(factor)) < math.log(8) or np.subtract(*misfits) + math.log(factor) / 2 > 0:
+            return None
+        cause = f"{self.title} looks to have had a unit change, by a factor of about {factor:.2g}"
+        one_signed = abs(np.sign(before).mean()) > 0.5
+        return (self._mean() if one_signed else self._deviation())._replace(
+            cause=cause.replace("e+0", "e")
+        )
+
+    def _mean(self) -> Figure:
+        return Figure(f"mean of {self.title}", self.before.mean(), self.after.mean())
+
+    def _deviation(self) -> Figure:
+        return Figure(f"standard deviation of {self.title}", self.before.std(), self.after.std())
+
+    def _level(self, rose: bool, kind: int) -> Figure:
+        mean = self._mean()
+        if (mean.after > mean.before) == rose or kind == kinds.JUMP:
+            return mean
+        return Figure(
+            f"median of {self.title}", *map(float, map(np.median, (self.before, self.after)))
+        )
+
+    def _spread(self) -> Figure:
+        mean, deviation = self._mean(), self._deviation()
+        return max(deviation, mean, key=lambda each: abs(each.after - each.before))
+
+    def _steps(self) -> Figure | None:
+        if min(len(self.before), len(self.after)) < 2:
+            return None
+        before, after = (abs(np.diff(each)).mean() for each in (self.before, self.after))
+        return Figure(f"mean step between rows of {self.title}", before, after)
+
+    def _shape(self) -> Figure:
+        names, before, after = self._bars()
+        before, after = before / before.sum(), after / after.sum()
+        at = int(np.argmax(abs(after - before)))
+        cause = f"{self.title} changed shape"
+        return Figure(f"share of {self.title} at {names[at]}", before[at], after[at], cause)
+
+
+def correlation(one: Sample, other: Sample) -> Figure:
+    def of(first: Floats, second: Floats) -> float:
+        both = ~np.isnan(first + second)
+        first, second = (
+            each[both] - each[both].sum() / max(both.sum(), 1) for each in (first, second)
+        )
+        return float(first @ second / (math.sqrt((first @ first) * (second @ second)) or math.inf))
+
+    before, after = of(one.all_before, other.all_before), of(one.all_after, other.all_after)
+    return Figure(f"correlation of {one.title} with {other.title}", before, after)
+
+
+def are_swapped(one: Sample, other: Sample) -> bool:
+    """Whether each has left its own past and fits the other's."""
+    chance = min(1.7 / math.sqrt(max(len(one.after), 1)) + 0.1, 0.99)  # once in a hundred tries
+    pairs = (other, one), (one, other)
+    return all(a.distance(a) > chance > a.distance(b) for a, b in pairs)
+
+
+def _repeats(values: Floats) -> float:
+    return float(np.mean(np.diff(values) == 0)) if len(values) > 1 else math.nan

@@ -1,0 +1,131 @@
+"""The default method's settings, and what it does when its watcher asks for Python."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+
+from windshift.auto import baselines, calendar, incidents, input_changes
+from windshift.auto.evidence import Bank
+from windshift.auto.incidents import History, Incidents
+from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
+from windshift.auto.pair import has_risen
+from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP
+from windshift.auto.watcher import SCORE, AutoWatcher, new_watcher
+from windshift.auto.wording import moved
+from windshift.core.arrays import walk
+from windshift.core.layout import Capacity
+from windshift.errors import require
+from windshift.events import Finding
+from windshift.method import Method, StreamKind, StreamView
+from windshift.status import Status
+
+
+@dataclass(frozen=True)
+class Auto(Method):
+    """Watches the errors and the inputs, with at most one false alarm in so many rows."""
+
+    false_alarm_every: float = 500_000
+    label_budget: float | None = None  # the share of the labels that it may ask for
+
+    version: ClassVar[int] = 2
+    relearns: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        every, budget = self.false_alarm_every, self.label_budget
+        require(
+            isinstance(every, Real) and 100 <= every <= 1e15,
+            f"false_alarm_every must be a number of rows from 100 to 10^15, not {every!r}",
+        )
+        require(
+            budget is None or (isinstance(budget, Real) and 0 < budget <= 1),
+            f"label_budget must be above 0 and at most 1, not {budget!r}",
+        )
+
+    def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> AutoWatcher:
+        return new_watcher(capacity, seed, kind, float(self.false_alarm_every), self.label_budget)
+
+    def react(self, stream: StreamView) -> list[Finding]:
+        watcher: AutoWatcher = stream.watcher
+        if watcher.scalars[0].wants_seasons:
+            calendar.fit_seasons(watcher, float(stream.now.time))
+        for at in range(len(watcher.embedded)):
+            if watcher.embeddings.wants_fit(at):
+                watcher.embeddings.fit_directions(at)
+        history, findings = History.of(stream), []
+        alarmed = history.last_alarm
+        findings.append(Incidents(stream, history).answer())
+        if history.last_alarm != alarmed:
+            _after_concept_change(stream)
+        while alarms := input_changes.alarms(stream):
+            findings.append(_answer(InputChange(stream, alarms), history))
+        history.keep(stream)
+        return [each for each in findings if each]
+
+    def status(self, stream: StreamView) -> Status:
+        return incidents.status(stream)
+
+    def end_reference(self, stream: StreamView) -> None:
+        watcher: AutoWatcher = stream.watcher
+        calendar.fit_seasons(watcher, float(stream.now.time))
+        performance = watcher.performance
+        s, counts = performance.scalars[0], performance.bank.signals["counts"][OVERALL:]
+        if counts[0].sum() >= WARM_UP and s.deployed:
+            s.has_reference = True
+            hits = counts[:, 1] - performance.bank.signals["offsets"][OVERALL:]
+            performance.reference[OVERALL:, COUNT] = counts.sum(axis=1)
+            performance.reference[OVERALL:, HITS] = np.clip(hits, 0, counts.sum(axis=1))
+            s.most_errors = performance.usual(OVERALL)
+        performance.bank.signals["due"] = -1
+        # A reference need not have all that production has.
+        for column in np.flatnonzero(np.isnan(watcher.columns.columns["previous"])).tolist():
+            restart_feature(stream, column, 0, list(BREAKAGE))
+
+    def columns_changed(self, stream: StreamView, features: list[int]) -> None:
+        for feature in set(features) & set(stream.watcher.features.tolist()):
+            restart_feature(stream, column_of(stream.watcher, feature), 0, list(BREAKAGE))
+
+    def reconfigure(self, stream: StreamView) -> None:
+        for _, part in walk(stream.watcher):
+            if isinstance(part, Bank):
+                part.signals["due"] = -1
+
+    def baselines(self, stream: StreamView) -> dict[str, np.ndarray]:
+        return baselines.saved(stream.watcher)
+
+    def restore(self, stream: StreamView, saved: Mapping[str, np.ndarray]) -> None:
+        baselines.restore(stream, saved)
+
+
+def _after_concept_change(stream: StreamView) -> None:
+    """New labels and predictions are part of it, and need no event of their own."""
+    watcher: AutoWatcher = stream.watcher
+    for shares in (watcher.predictions, watcher.labels):
+        input_changes.restart_shares(shares)
+    restart_feature(stream, SCORE, 0, [])
+    watcher.budget.start_lesson()
+    if not stream.deployed:
+        watcher.pair.retrain()
+
+
+def _answer(change: InputChange, history: History) -> Finding | None:
+    stream, is_news = change.stream, change.is_news() and change.figure.is_telling
+    change.adopt(is_news)
+    stream.watcher.budget.look_into()
+    if change.first.source == "labels" and stream.deployed:
+        found = Incidents(stream, history).new_class(change.first.signal, change.onset)
+        if found:
+            return found
+    if not is_news:
+        return None
+    finding, rates = change.finding(), stream.watcher.pair.rates()
+    # It is part of an open incident if they began about together.
+    together = history.incident is not None and abs(change.onset - history.since) <= change.rows
+    number = history.incident if together else history.new_number()
+    rose, summary = rates and has_risen(*rates), finding.summary
+    if rates and rose:
+        summary = f"{summary[:-1]}; disagreement with a second classifier {moved(*rates)}."
+    return dataclasses.replace(finding, incident=number, disagreement_rose=rose, summary=summary)

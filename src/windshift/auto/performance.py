@@ -1,0 +1,234 @@
+"""Signals from the labels: the errors overall, by class and by score, and the ranking."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto import signals as kinds
+from windshift.auto.bets import moved_rate, nats, tilt_rate, withdraw
+from windshift.auto.delays import Delays, new_delays
+from windshift.auto.evidence import LONGEST_MEMORY, Bank, Terms, new_bank, rate_of
+from windshift.auto.seasons import Seasons, new_seasons
+from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
+from windshift.core.jit import inlined, rare, state
+from windshift.core.layout import Capacity
+
+# The signals. Each class then has two: errors among its labels, and among its predictions.
+OPENING, CLOSING, OVERALL, RANKING, FIRST_BAND = range(5)
+BAND_EDGES = (0.75, 0.95)  # where bands of confidence start; two classes each have their own
+FIRST_CLASS = FIRST_BAND + 2 * len(BAND_EDGES)
+# Shares of the labels' false alarms: those, then the recalls and precisions together.
+DEPLOYED = (0.1, 1.0, 0.35, 0.03, 0.08, 0.4, 0.04)
+LEARNING = (0.02, 1.0, 0.8, 0.0, 0.0, 0.18, 0.0)
+
+HARM = 0.1  # the rise in an error rate that the status tells from none
+GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
+FIRST_STRETCH = 2000  # observations in a signal's own reference: its error is then about a point
+LEARNER_MEMORY = 2000  # a learner improves, so its older errors say little
+LEAST_RECOVERY = 3.0  # nats: odds of twenty to one
+SMALLEST_MOVE = 0.25  # standard deviations
+FEWEST_SEEN = 5
+FEWEST_ERRORS = 0.003  # so that it takes three errors to pass a usual limit, even in a rare scope
+WARM_UP = 16
+KEPT = 2048  # labels, for onsets and figures
+HITS, COUNT = 0, 1
+
+OUTCOME = np.dtype(
+    [("row", "i8"), ("label", "i2"), ("prediction", "i2"), ("band", "i1"), ("misranked", "i1")]
+)
+
+
+@state
+class Performance(NamedTuple):
+    scalars: Scalars
+    bank: Bank
+    seasons: Seasons
+    reference: Floats  # by signal: hits and observations when the model was good
+    earlier: Floats  # the same, for the baseline before an incident's last rise
+    observed: Ints  # by signal, over the stream's life
+    unpaired: Floats  # by class, for two: the score of a label that has not yet been ranked
+    outcomes: Any  # a ring; `band` and `misranked` are -1 where they do not apply
+    delays: Delays
+
+    def see(self, now: Any, classes: int, hour: int, terms: Terms) -> bool:
+        """Score a label. `terms.every` is in rows. True is an alarm."""
+        s, wrong = self.scalars[0], now.prediction != now.label
+        s.labels += 1
+        s.live_labels += not now.in_reference
+        outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
+        outcome.row = -1 if now.in_reference else now.labelled_row
+        outcome.label, outcome.prediction = now.label, now.prediction
+        outcome.band = outcome.misranked = -1
+        mixed_fairly = self.delays.see(now, classes, wrong, s.most_errors)
+        if now.labelled_row < s.since:  # it tells of the time before the last change
+            return False
+        if s.deployed and not math.isnan(now.confidence):
+            for edge in BAND_EDGES:
+                outcome.band += now.confidence >= edge
+            if outcome.band >= 0 and classes <= 2:
+                outcome.band += now.prediction * len(BAND_EDGES)
+            outcome.misranked = self.rank(now) if classes == 2 else -1
+        s.classes = classes
+        recall = FIRST_CLASS + 2 * now.label
+        signals = (
+            OVERALL if mixed_fairly else -1,
+            recall,
+            FIRST_CLASS + 2 * now.prediction + 1 if s.deployed and mixed_fairly else -1,
+            FIRST_BAND + outcome.band if outcome.band >= 0 and mixed_fairly else -1,
+            RANKING if outcome.misranked >= 0 else -1,
+        )
+        alarm, offset = False, 0.0
+        for signal in signals:
+            if signal < 0:
+                continue
+            hit = int(outcome.misranked if signal == RANKING else wrong)
+            seasonal = self.bank.bounded(signal, self.seasons.add(signal, hour, hit, 1))
+            offset = seasonal if signal == OVERALL else offset
+            alarm |= self.observe(signal, hit, seasonal, now)
+            self.observed[signal] += 1
+            if self.bank.is_due(signal):
+                _fit(self, signal, now, terms)
+            if signal == s.lead:
+                alarm |= self.observe(CLOSING, hit, seasonal, now)
+                s.hits, s.count = s.hits + hit, s.count + 1
+                s.review_at += s.patience // FEWEST_SEEN
+                s.review_at = min(s.review_at, s.labels + s.patience)
+                closing = self.bank.bets[CLOSING, 0]
+                # A short burst is over once the whole incident looks more well than harmed.
+                if closing.slope * s.hits > closing.cost * s.count:
+                    closing.limit = min(closing.limit, LEAST_RECOVERY)
+        if not mixed_fairly:  # expect of the label what its class gives
+            known = self.reference[recall, COUNT] >= WARM_UP
+            offset = (self.usual(recall) if known else 1.0) - self.usual(OVERALL)
+        alarm |= self.observe(OPENING, int(wrong), offset, now)
+        return alarm or (s.lead >= 0 and s.labels > s.review_at)
+
+    def observe(self, signal: int, hit: int, offset: float, now: Any) -> bool:
+        self.bank.add_hits(signal, hit, 1, offset)
+        return self.bank.settle(signal, not now.in_reference)
+
+    def usual(self, signal: int) -> float:
+        return rate_of(self.reference[signal, HITS], self.reference[signal, COUNT])
+
+    def rank(self, now: Any) -> int:
+        """Pair a label with the last unpaired one of the other class: 1 - AUC of pairs go wrong."""
+        s, score = self.scalars[0], now.score
+        # Scores under a half show that they are one class's probability, and not a confidence.
+        if score < s.lowest_score:
+            s.lowest_score, s.negative = score, now.prediction
+        if s.lowest_score >= 0.5:
+            score = score if now.prediction == 1 else 1 - score
+        elif s.negative == 1:
+            score = 1 - score
+        other = self.unpaired[1 - now.label]
+        if math.isnan(other):
+            self.unpaired[now.label] = score
+            return -1
+        self.unpaired[1 - now.label] = math.nan
+        return s.labels & 1 if score == other else int((score < other) == (now.label == 1))
+
+    def is_valid(self) -> bool:
+        s, classes = self.scalars[0], (len(self.observed) - FIRST_CLASS) // 2
+        codes = np.concatenate([self.outcomes["label"], self.outcomes["prediction"]])
+        return within(codes, 0, classes) and s.labels >= 0 and s.lead < len(self.observed)
+
+
+@inlined
+def observations_between_alarms(state: Performance, signal: int, now: Any, every: float) -> float:
+    s = state.scalars[0]
+    group = min(signal, FIRST_BAND) if signal < FIRST_CLASS else FIRST_BAND + 1 + signal % 2
+    members = 1 if signal < FIRST_BAND else FIRST_CLASS - FIRST_BAND
+    share = (DEPLOYED if s.deployed else LEARNING)[group]
+    share /= s.classes if signal >= FIRST_CLASS else members
+    labelled = 1.0 if now.in_reference else min((s.live_labels + 1) / (now.row + 2), 1.0)
+    observed = state.observed[signal] / s.labels if signal >= OVERALL else 1.0
+    return every * labelled * observed / share
+
+
+@rare
+def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
+    """Bring a signal's reference, its bets and the status's bets up to date."""
+    s, bank = state.scalars[0], state.bank
+    record, reference = bank.signals[signal], state.reference[signal]
+    hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
+    if s.lead < 0 and not (bank.is_suspicious(signal) or bank.is_suspicious(OPENING)):
+        enough = WARM_UP if s.has_reference else FIRST_STRETCH
+        # A learner should do as well as it once has.
+        improved = not s.deployed and count >= 500 and hits / count < state.usual(signal)
+        if improved or reference[COUNT] < min(count, enough if s.deployed else 500):
+            reference[HITS], reference[COUNT] = hits, count
+            if signal == OVERALL and not s.has_reference:
+                s.most_errors = 1 - (count - hits) / max(now.row + 1, count)
+    usual = state.usual(signal) if reference[COUNT] >= WARM_UP and s.deployed else 0.0
+    usual = max(usual, FEWEST_ERRORS)
+    every = observations_between_alarms(state, signal, now, terms.every)
+    falls = s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL)
+    memory = LONGEST_MEMORY if s.deployed else LEARNER_MEMORY
+    shared = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
+    bank.fit(signal, Terms(every, WARM_UP, terms.repeats, usual, falls, memory, shared))
+    opening, closing = bank.bets[OPENING, 0], bank.bets[CLOSING, 0]
+    if signal == OVERALL and not bank.is_suspicious(OPENING):
+        every = observations_between_alarms(state, OPENING, now, terms.every)
+        _bet_on_harm(opening, reference, s, record.allowance, every)
+    if signal == s.lead and not bank.is_suspicious(CLOSING):
+        usual = min(s.target, 1 - 2 * HARM)
+        # A class may be rare, so there it is enough to be nearer the reference than the low point.
+        fall = s.worst - usual
+        gap = min(fall, HARM) if signal == OVERALL or fall < 2 * HARM else fall / 2
+        gains = tilt_rate(closing, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
+        every = observations_between_alarms(state, CLOSING, now, terms.every)
+        every *= state.observed[signal] / s.labels / record.allowance
+        closing.limit = min(record.allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
+
+
+@rare
+def _bet_on_harm(bet: Any, reference: Floats, s: Any, allowance: float, every: float) -> None:
+    """The error rate against its reference. Dependence raises the limit only so far."""
+    usual = rate_of(reference[HITS], reference[COUNT])
+    if s.deployed and not s.has_reference:  # a first stretch vouches for nothing worse than chance
+        usual = min(usual, 1 - 1 / max(s.classes, 2))
+    if s.lead == OVERALL or reference[COUNT] < WARM_UP or usual + HARM >= 1:
+        withdraw(bet)
+        return
+    gains = tilt_rate(bet, usual, usual + HARM)
+    limit = allowance * nats(gains, 1, every / allowance)
+    bet.limit = limit * (1 + limit / gains[0] / reference[COUNT])
+    for labels, excess in GUARANTEES:  # less a fifth, for the chance in so many labels
+        bet.limit = min(bet.limit, 0.8 * labels * (bet.slope * (usual + excess) - bet.cost))
+
+
+def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performance:
+    overall = kinds.ERROR if deployed else kinds.LEARNER_ERROR
+    scoped = kinds.SCOPED_ERROR if deployed else kinds.LEARNER_SCOPED_ERROR
+    signals = [kinds.STATUS, kinds.STATUS, overall, kinds.ERROR]
+    signals += [kinds.CALIBRATION] * (FIRST_CLASS - FIRST_BAND) + [scoped] * 2 * capacity.classes
+    return Performance(
+        scalars(
+            deployed=deployed,
+            has_reference=False,  # one that was given
+            labels=0,
+            live_labels=0,  # those since the reference
+            classes=0,
+            since=0,  # the row at which the baselines begin
+            most_errors=1.0,  # a row, when the model was good, if every unlabelled row was one
+            lowest_score=1.0,
+            negative=0,  # the class predicted for that score
+            lead=-1,  # in an incident, the signal that must recover,
+            target=0.0,  # to this rate
+            worst=0.0,  # from this,
+            hits=0.0,  # of the lead since the incident's onset,
+            count=0.0,  # and its observations
+            review_at=0,  # the count of labels at which a lead that is seldom observed is given up,
+            patience=0,  # which each observation puts off by a part of this
+            culprit=-1,  # the signal that raised the incident's last alarm
+        ),
+        new_bank(signals),
+        new_seasons(len(signals), dated and deployed),
+        np.zeros((len(signals), 2)),
+        np.zeros((len(signals), 2)),
+        np.zeros(len(signals), np.int64),
+        np.full(2, np.nan),
+        np.zeros(min(KEPT, capacity.rows), (np.record, OUTCOME)),
+        new_delays(capacity.classes),
+    )

@@ -1,0 +1,111 @@
+"""What a numeric column is like, judged from its latest rows: its ranks, range and smoothness."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from windshift.auto.dependence import SIGNIFICANT
+from windshift.auto.evidence import CELLS
+from windshift.core.arrays import Floats
+from windshift.core.jit import inlined, rare
+
+# Even steps of the normal curve, out to the last rank that a few hundred rows can show.
+QUANTILES = np.array([NormalDist().cdf(z) for z in np.linspace(-2.45, 2.45, CELLS - 1)])
+TRIM = 100  # one value in so many, at each end, may be an outlier
+
+PROFILE = [
+    ("edges", "f8", CELLS - 1),  # between cells of ranks, after taking out the season
+    ("low", "f8"),  # the known range
+    ("high", "f8"),
+    ("centre", "f8"),
+    ("spread", "f8"),
+    ("correlation", "f8"),  # with the row before; 0 unless the column is smooth
+    ("step_mean", "f8"),  # of what that leaves unexplained
+    ("step_spread", "f8"),
+    ("resolution", "f8"),  # of its season
+    ("values", "f4", CELLS),  # all that it takes, if it is few-valued
+    ("few_valued", "?"),
+]
+
+
+@inlined
+def cell_of(column: Any, value: float) -> int:
+    """How many edges lie below the value."""
+    edges = column.edges
+    at = 8 * (value > edges[7])
+    at += 4 * (value > edges[at + 3])
+    at += 2 * (value > edges[at + 1])
+    return at + (value > edges[at])
+
+
+@inlined
+def is_unseen(column: Any, value: float) -> bool:
+    """In single precision, which values often pass through on their way here."""
+    found = False
+    for at in range(CELLS):
+        found |= column.values[at] == np.float32(value)
+    return not found
+
+
+@rare
+def fit_range(column: Any, ordered: Floats) -> None:
+    """From the distinct values, so that a mostly-zero column has the range of the others."""
+    distinct = np.empty(len(ordered))
+    count = 0
+    for value in ordered:
+        if count == 0 or value != distinct[count - 1]:
+            distinct[count] = value
+            count += 1
+    column.low, column.high = distinct[count // TRIM], distinct[count - 1 - count // TRIM]
+    column.few_valued = count <= CELLS
+    for at in range(CELLS):
+        column.values[at] = distinct[min(at, count - 1)]
+
+
+@rare
+def fit_ranks(column: Any, ordered: Floats, levels: Floats) -> None:
+    """Cut halfway between distinct values, and give each cell the normal score of its middle."""
+    size, below = len(ordered), 0
+    for at in range(CELLS):
+        end = size
+        if at < CELLS - 1:
+            aim = min(int(QUANTILES[at] * size), size - 1)
+            start = end = aim
+            while start > 0 and ordered[start - 1] == ordered[aim]:
+                start -= 1
+            while end < size and ordered[end] == ordered[aim]:
+                end += 1
+            if end == size or (start > 0 and aim - start <= end - aim):
+                end = start
+            column.edges[at] = (ordered[end - 1] + ordered[end]) / 2 if end else -math.inf
+        rank = min(max((below + end) / (2 * size), QUANTILES[0] / 2), 1 - QUANTILES[0] / 2)
+        levels[at] = 4.91 * (rank**0.14 - (1 - rank) ** 0.14)  # Tukey's lambda curve
+        below = end
+
+
+@rare
+def fit_steps(column: Any, values: Floats, low: float, high: float) -> None:
+    """Regress each value, clipped to the range, on the one before."""
+    size, total, squares, steps = len(values), 0.0, 0.0, 0.0
+    for at in range(size):
+        values[at] = min(max(values[at], low), high)
+        total += values[at]
+    column.centre = total / size
+    for at in range(size):
+        values[at] -= column.centre
+        squares += values[at] ** 2
+        steps += (values[at] - values[max(at - 1, 0)]) ** 2
+    column.spread = math.sqrt(squares / size)
+    correlation = 1 - steps / (2 * squares) if squares > 0 else 0.0
+    # Under a half, the step says little that the level does not.
+    column.correlation = correlation if correlation > max(0.5, SIGNIFICANT / size**0.5) else 0.0
+    if (1 - correlation) * size < 2 * SIGNIFICANT:  # a random walk or a counter would do that
+        column.correlation = 1.0
+    total = squares = 0.0
+    for at in range(1, size):
+        step = values[at] - column.correlation * values[at - 1]
+        total, squares = total + step, squares + step**2
+    column.step_mean = total / (size - 1)
+    column.step_spread = math.sqrt(max(squares / (size - 1) - column.step_mean**2, 0.0))

@@ -1,0 +1,212 @@
+"""The compiled half of the method: it hands each row and label to the signals."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto.budget import LabelBudget, new_budget
+from windshift.auto.columns import REFIT, Columns, new_columns
+from windshift.auto.evidence import LONGEST_MEMORY, Terms
+from windshift.auto.pair import ClassifierPair, new_pair
+from windshift.auto.performance import OVERALL, Performance, new_performance
+from windshift.auto.seasons import DAY, WEEK, hour_of_week
+from windshift.auto.shares import Shares, new_shares
+from windshift.auto.signals import COLUMN_SIGNALS, UNSEEN
+from windshift.auto.vectors import KEPT, WORD_BUCKETS, Vectors, new_vectors
+from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
+from windshift.core.jit import state
+from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
+from windshift.method import GivenRow, StreamKind
+
+LABELS_SHARE = 0.8  # of the false alarms; a failing model matters more than a moved input
+LABELS_STOPPED = 10_000  # rows without a label, after which the inputs have them all
+CLASSES_SHARE = 0.05  # of the inputs' false alarms, for the predicted and the true classes each
+SEEN_BITS = 1 << 19  # tells a few hundred thousand categories from new ones
+SCORE = 0  # the column of a deployed model's confidence; the features follow
+
+
+@state
+class AutoWatcher(NamedTuple):
+    scalars: Scalars
+    features: Ints  # by column after the first: its feature. Embeddings have none
+    embedded: Ints  # by embedding: its first feature
+    seen: Ints  # a Bloom filter of the categories that have no slot of their own
+    previous: Floats  # the row before, and the row of the label before
+    columns: Columns
+    categories: Shares
+    predictions: Shares
+    labels: Shares
+    embeddings: Vectors
+    texts: Vectors  # by column
+    performance: Performance
+    pair: ClassifierPair
+    budget: LabelBudget
+
+    def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
+        s, columns, live = self.scalars[0], self.columns, not now.in_reference
+        now.disagreement = self.pair.compare(layout, x, now.prediction)
+        now.wants_label = now.in_reference or self.budget.wants()
+        hour, fraction = hour_of_week(now.time if len(columns.seasons.profile) else math.nan)
+        self.count_runs(x, now.prediction)
+        rows = columns.scalars[0].rows
+        watched = len(self.features) + len(self.embedded) + s.scored
+        each = self.input_terms(now, (1 - 2 * CLASSES_SHARE) / max(watched, 1))
+        alarm, texts = False, 0
+
+        columns.begin_row(hour, fraction)
+        self.categories.begin_row(hour)
+        s.scored |= s.deployed and not math.isnan(now.confidence)
+        if s.scored:
+            columns.see(SCORE, now.confidence, False)
+        for index in range(len(self.features)):
+            at, feature = index + 1, self.features[index]
+            value, is_text = x[feature], layout.categories[feature] > 0
+            texts += is_text
+            if is_text and not math.isnan(value):
+                slot, value = int(value), given.raw[feature]
+                columns.see_category(at, self.is_unseen(layout, slot, value))
+                self.categories.add(slot, at, columns.columns[at].rows)
+                if len(given.text_spans):
+                    start, stop = given.text_spans[feature, 0], given.text_spans[feature, 1]
+                    if stop > start:
+                        value = float(start - stop)
+                        self.texts.put_words(at, given.text[start:stop])
+                        alarm |= self.texts.see(at, rows % KEPT, self.part(each, 0.5), live)
+            columns.see(at, value, is_text)
+        alarm |= columns.end_row(each, live)
+        if texts:  # their columns leave most of their false alarms unused
+            alarm |= self.categories.end_row(self.part(each, 0.8 * texts), live)
+
+        for at in range(len(self.embedded)):
+            vector = self.embeddings.vectors[at]
+            for index in range(vector.stop - vector.start):
+                value = x[self.embedded[at] + index]
+                self.embeddings.row[vector.start + index] = 0.0 if math.isnan(value) else value
+            alarm |= self.embeddings.see(at, rows % KEPT, each, live)
+            alarm |= self.embeddings.wants_fit(at)
+
+        if s.deployed and now.prediction >= 0:
+            share = CLASSES_SHARE if watched else 1 - CLASSES_SHARE
+            alarm |= self.predictions.see(now.prediction, hour, self.input_terms(now, share), live)
+        if hour >= 0 and math.isnan(s.first_time):
+            s.first_time, s.week_ends, s.seasons_due = now.time, now.time + WEEK, now.time + 2 * DAY
+        # Like a profile, a season needs some rows to be fitted to.
+        s.wants_seasons = now.time >= s.seasons_due and rows >= s.seasons_fitted + REFIT
+        return alarm or s.wants_seasons
+
+    def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
+        s, performance, alarm = self.scalars[0], self.performance, False
+        dated = len(self.columns.seasons.profile) > 0
+        hour = hour_of_week(now.time if dated else math.nan)[0]
+        late = now.labelled_row < now.row
+        if not late and now.corrected_label < 0:  # the mix of late labels tells of their delays
+            labelled = (self.labels.scalars[0].rows + 1) / self.columns.scalars[0].rows
+            terms = self.input_terms(now, CLASSES_SHARE / labelled)
+            alarm = self.labels.see(now.label, hour, terms, not now.in_reference)
+        if now.prediction < 0:
+            return alarm
+        if not now.in_reference:
+            s.last_label, s.labelled = now.row, True
+        # A learner is sure to get right the very row that it has just learned.
+        if not s.deployed and self.is_repeat(1, x, now.label):
+            return alarm
+        terms = Terms(s.every / LABELS_SHARE, 0.0, s.repeats, 0.0, True, LONGEST_MEMORY, 1.0)
+        hour = hour if s.deployed else -1
+        alarm |= performance.see(now, layout.seen[0].classes, hour, terms)
+        if not now.in_reference:
+            usual = max(performance.bank.signals[OVERALL].mean, 0.01)
+            suspicious = performance.bank.is_suspicious(OVERALL)
+            self.budget.hear(now.prediction != now.label, usual, suspicious, late)
+        return alarm
+
+    def input_terms(self, now: Any, share: float) -> Terms:
+        s = self.scalars[0]
+        if s.labelled and now.row - s.last_label < LABELS_STOPPED:
+            share *= 1 - LABELS_SHARE
+        return Terms(s.every / share, REFIT / 2, s.repeats, 0.0, True, LONGEST_MEMORY, 1.0)
+
+    def part(self, terms: Terms, share: float) -> Terms:
+        return Terms(
+            terms.every / share, terms.warm_up, terms.repeats, 0.0, True, terms.memory, 1.0
+        )
+
+    def is_unseen(self, layout: Layout, slot: int, token: float) -> bool:
+        s = self.scalars[0]
+        if layout.rank[slot] < OWN_CATEGORIES:
+            return slot >= self.categories.scalars[0].codes
+        place, bit = int(token) % SEEN_BITS >> 3, 1 << (int(token) & 7)
+        unseen = self.seen[place] & bit == 0
+        self.seen[place] |= bit
+        s.seen_bits += unseen
+        if s.seen_bits > SEEN_BITS // 2:  # too full to tell, so start again
+            self.seen.fill(0)
+            s.seen_bits = 0
+            for at in range(len(self.columns.columns)):
+                self.columns.bank.forget(at * COLUMN_SIGNALS + UNSEEN)
+        return unseen
+
+    def is_repeat(self, which: int, x: Floats, code: int) -> bool:
+        previous = self.previous[which]
+        differences = int(previous[0] != code)
+        previous[0] = code
+        for feature in range(len(x)):
+            last, value = previous[feature + 1], x[feature]
+            differences += (last != value) & ((last == last) | (value == value))
+            previous[feature + 1] = value
+        return differences == 0
+
+    def count_runs(self, x: Floats, prediction: int) -> None:
+        """Rows that nearly always come in copies show it long before a rare signal could."""
+        s = self.scalars[0]
+        s.run += 1
+        if not self.is_repeat(0, x, prediction if s.deployed else 0):
+            s.runs, s.single_runs, s.run = s.runs + 1, s.single_runs + (s.run == 1), 0
+            s.repeats = min(s.runs / s.single_runs, self.columns.scalars[0].rows / s.runs)
+            s.repeats = s.repeats if s.repeats > 4 else 1.0
+
+    def is_valid(self) -> bool:
+        width = self.previous.shape[1] - 1
+        widths = self.embeddings.vectors["stop"] - self.embeddings.vectors["start"]
+        return within(self.features, 0, width) and within(self.embedded, 0, width - widths + 1)
+
+
+def new_watcher(
+    capacity: Capacity, seed: int, kind: StreamKind, every: float, label_budget: float | None
+) -> AutoWatcher:
+    features = np.ones(capacity.features, bool)
+    for embedding in kind.embeddings:
+        features[embedding.start : embedding.stop] = False
+    width = int(features.sum()) + 1
+    return AutoWatcher(
+        scalars=scalars(
+            every=every,
+            deployed=kind.deployed,
+            scored=False,  # whether a deployed model has given a score
+            labelled=False,
+            last_label=0,  # the row at which it came
+            seen_bits=0,
+            run=0,
+            runs=0,
+            single_runs=0,
+            repeats=1.0,
+            first_time=math.nan,
+            week_ends=math.nan,
+            seasons_due=math.nan,
+            seasons_fitted=0,  # the count of rows then
+            wants_seasons=False,
+        ),
+        features=np.flatnonzero(features),
+        embedded=np.array([each.start for each in kind.embeddings], np.int64),
+        seen=np.zeros(SEEN_BITS // 8 * (capacity.slots > OWN_CATEGORIES), np.uint8),
+        previous=np.full((2, capacity.features + 1), -np.inf),
+        columns=new_columns(width, kind.dated),
+        categories=new_shares(capacity.slots, width, kind.dated),
+        predictions=new_shares(capacity.classes * kind.deployed, 1, kind.dated),
+        labels=new_shares(capacity.classes, 1, kind.dated),
+        embeddings=new_vectors([each.stop - each.start for each in kind.embeddings], True),
+        texts=new_vectors([WORD_BUCKETS] * width * (capacity.slots > 0), False),
+        performance=new_performance(capacity, kind.deployed, kind.dated),
+        pair=new_pair(capacity, seed),
+        budget=new_budget(label_budget, seed),
+    )
