@@ -32,6 +32,8 @@ def new_now() -> Scalars:
         label=-1,  # in `see_label`: the class,
         labelled_row=-1,  # and whose it is: below `row` if it came late
         corrected_label=-1,  # the earlier label that this one replaces; `x` is then all missing
+        forecast=math.nan,  # a regressor's prediction, and in `see_label`
+        target=math.nan,  # the true amount. Its rows are then all of class 0
         disagreement=-1,  # `see_row` may set it: 1 if its pair of classifiers differed, else 0
         wants_label=True,  # `see_row` may set it: the loop passes on only labels that were wanted
         in_reference=False,  # while reference rows are replayed
@@ -61,6 +63,7 @@ class StreamKind:
     deployed: bool  # the model does not learn: its errors persist after an event, and can recover
     dated: bool  # its times are dates, so it may have seasons
     embeddings: tuple[Embedding, ...] = ()
+    regression: bool = False
 
 
 class Watcher(Protocol):
@@ -129,6 +132,7 @@ class Method(ABC):
     version: ClassVar[int] = 1  # of its evidence arrays; saved ones of another are not used
     needs_labels: ClassVar[bool] = False
     needs_features: ClassVar[bool] = False
+    needs_classes: ClassVar[bool] = True  # else it can watch a regressor
     relearns: ClassVar[bool] = False  # the stream then remembers its latest labelled rows
     learner: ClassVar[Learner | None] = None  # set where the method dictates the stream's model
 

@@ -75,6 +75,7 @@ class KeyOverview:
     has_reference_errors: bool = False  # enough of those had a label and a prediction
     estimate_events: int = 0
     headline: Headline | None = None  # of the HEADLINE_KEYS worst keys only
+    absolute_errors: np.ndarray | None = None  # a regressor's, summed. Its `errors` are all 0
 
     @property
     def severity(self) -> tuple[int, float]:
@@ -101,10 +102,22 @@ class Overview:
         return int(np.sum(counts if isinstance(counts[0], int) else np.concatenate(counts)))
 
     @property
+    def is_regression(self) -> bool:
+        return self.settings.get("task") == "regression"
+
+    @property
+    def mae(self) -> float | None:
+        """A regressor's, on the rows whose labels were used."""
+        sums = [
+            each.absolute_errors.sum() for each in self.keys if each.absolute_errors is not None
+        ]
+        return float(sum(sums)) / self.total("scored") if sums and self.total("scored") else None
+
+    @property
     def accuracy(self) -> float | None:
         """On the rows whose labels were used."""
         scored = self.total("scored")
-        return 1 - self.total("errors") / scored if scored else None
+        return 1 - self.total("errors") / scored if scored and not self.is_regression else None
 
     @property
     def statuses(self) -> dict[Any, Status]:

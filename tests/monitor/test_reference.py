@@ -99,7 +99,7 @@ def test_a_users_model_is_judged_on_the_reference(learns):
 
 
 def test_only_the_latest_rows_under_the_cap_serve(monkeypatch):
-    monkeypatch.setattr(reference, "REPLAYED_BYTES", 36 * 1500)
+    monkeypatch.setattr(reference, "REPLAYED_BYTES", 44 * 1500)
     monitor = ws.Monitor("ddm")
     for y, predictions in (BAD, GOOD):
         monitor.set_reference(None, y, prediction=predictions)

@@ -8,6 +8,7 @@ from pathlib import Path
 from windshift.cli.terminal import say
 from windshift.events import Event
 from windshift.job.watch import Job
+from windshift.metrics.catalog import shown
 from windshift.overview import KeyOverview, Overview, counted
 from windshift.report.ranking import rank
 
@@ -58,6 +59,7 @@ class RunPrinter:
             + ("" if learner == "none" else f", with {learner}"),
             "labels used": f"{labels:,} ({labels / rows:.1%} of rows)",
             "accuracy": overview.accuracy is not None and f"{overview.accuracy:.1%} on those rows",
+            "MAE": overview.mae is not None and f"{shown('mae', overview.mae)} on those rows",
             # A stray "pending", or a class spelled two ways, shows here.
             "classes": ", ".join(map(str, classes[:_CLASSES]))
             + f" and {len(classes) - _CLASSES:,} more" * (len(classes) > _CLASSES),

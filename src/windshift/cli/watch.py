@@ -30,7 +30,9 @@ def watch(
             help="Files in order, - for stdin, kafka://host:port/topic, postgresql://... or sqlite:///...",
         ),
     ],
-    label: Annotated[str | None, _column("The true class. Without it, only input events.")] = None,
+    label: Annotated[
+        str | None, _column("The true class or amount. Without it, inputs only.")
+    ] = None,
     method: Annotated[
         str, Option(metavar="NAME", help="auto, dmddm-s, or a detector: ddm, hddm-w, nn-dvi, ...")
     ] = "auto",
@@ -42,7 +44,11 @@ def watch(
         float | None,
         Option(metavar="ROWS", help="All kinds of event together, per key. [default: 500000]"),
     ] = None,
-    prediction: Annotated[str | None, _column("A deployed model's predicted class.")] = None,
+    prediction: Annotated[str | None, _column("A deployed model's class or amount.")] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="NAME", help="classification or regression. [default: inferred]"),
+    ] = None,
     score: Annotated[
         str | None, _column("A deployed model's probability, or 'p_*' for each class's.")
     ] = None,
@@ -205,6 +211,7 @@ def watch(
         metric=metric,
         require=requirement,
         window=window,
+        task=task,
         max_memory=max_memory or MAX_MEMORY,
     )
     require(label or not monitor.needs_labels, f"the method {method} needs --label")
@@ -231,6 +238,7 @@ def watch(
             ignore or [],
             categorical or [],
             model_version,
+            regression=task == "regression",
         ),
         source=endpoints.source(sources, reading, query),
         labels=endpoints.source(labels, ReadOptions(**shared), labels_query) if labels else None,

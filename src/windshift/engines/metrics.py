@@ -50,13 +50,16 @@ class Metrics:
             started, self._metrics = time.monotonic(), _by_window(job)
             self._next_metrics = started + _METRICS_PAUSE * (time.monotonic() - started)
         error_rate = self._error_rate(totals.scored, totals.errors)
+        of_classes = [
+            counter("windshift_errors", "Labels that proved a prediction wrong.", totals.errors),
+            gauge("windshift_error_rate", "Over at least the latest 1,000 labels.", error_rate),
+        ]
         self._figures = [
             counter("windshift_rows", "Rows read.", totals.rows),
             counter("windshift_labels", "Labels used.", totals.labels),
-            counter("windshift_errors", "Labels that proved a prediction wrong.", totals.errors),
             counter("windshift_bad_rows", "Rows set aside by this process.", job.rows_set_aside),
             by_kind,
-            gauge("windshift_error_rate", "Over at least the latest 1,000 labels.", error_rate),
+            *(of_classes if job.monitor.task == "classification" else []),
             gauge("windshift_lag", "Messages not yet read.", getattr(job.source, "lag", 0)),
             *self._metrics,
         ]

@@ -115,7 +115,7 @@ def compare(
     batch.require_columns(list(ignore))
     require("y" in batch.columns and batch.rows, "a comparison needs rows with labels")
     features = batch.arrow()
-    labels = classes.encode(batch.columns["y"])
+    labels: Any = np.nan_to_num(classes.encode(batch.columns["y"]), nan=-1).astype(np.int32)
     require((labels >= 0).any(), "a comparison needs rows with labels")
     planted = swap is not None or shift is not None
     require(planted or not (shuffle and drifts), "shuffling removes the drifts that were named")

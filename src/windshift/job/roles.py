@@ -25,6 +25,7 @@ class ColumnRoles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     model_version: str | None = None
+    regression: bool = False  # labels and predictions are then read as other numbers are
 
     def __post_init__(self) -> None:
         roles = _given(
@@ -35,11 +36,11 @@ class ColumnRoles:
             require(named.count(name) == 1, f"column {name!r} is given two different roles")
 
     def of_rows(self, label_optional: bool = False) -> Columns:
-        classes = _given(self.label, self.prediction)
+        classes, amounts = self._by_task(self.label, self.prediction)
         return Columns(
             text=(*classes, *self.categorical),
             exact=_given(self.id, *self.key, self.model_version),
-            numeric=() if self._has_class_scores else _given(self.score),
+            numeric=amounts + (() if self._has_class_scores else _given(self.score)),
             time=self.time,
             ignore=tuple(self.ignore),
             optional=_given(self.label) if label_optional else (),
@@ -54,12 +55,14 @@ class ColumnRoles:
         return replace(columns, optional=(*columns.needed, *columns.ignore), label=None)
 
     def of_labels(self, timed: bool) -> Columns:
+        classes, amounts = self._by_task(self.label)
         return Columns(
-            text=_given(self.label),
+            text=classes,
+            numeric=amounts,
             exact=_given(self.id, *self.key),
             time=self.time if timed else None,
             optional=tuple(self.key),
-            classes=_given(self.label),
+            classes=classes,
             identity=_given(self.id, self.label, *self.key),
             only=True,
             may_be_empty=True,
@@ -81,6 +84,9 @@ class ColumnRoles:
         features = rows.drop_columns([*present.intersection([self.id, *self.key])])
         return {"X": features, **given, "key": self.keys(rows)}
 
+    def _by_task(self, *names: str | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return ((), _given(*names)) if self.regression else (_given(*names), ())
+
     @property
     def _has_class_scores(self) -> bool:
         return "*" in (self.score or "")
@@ -97,7 +103,11 @@ class ColumnRoles:
     def saved(self) -> dict[str, Any]:
         """What a resumed run may not change."""
         key = list(self.key) if len(self.key) > 1 else next(iter(self.key), None)
-        roles = {name: value for name, value in vars(self).items() if name != "ignore"}
+        roles = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("ignore", "regression")
+        }
         return roles | {"key": key, "categorical": sorted(set(self.categorical))}
 
 

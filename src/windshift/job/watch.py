@@ -250,10 +250,12 @@ class Job:
 
 def _predictions(result: Result, ids: Any, keys: Any) -> pa.Table:
     classes = pa.array([as_text(value) for value in result.classes], pa.string())
-    predicted = pa.array(result.predicted, mask=result.predicted < 0)
+    predicted = pa.array(result.encoded, from_pandas=True)
+    if not result.is_regression:
+        predicted = pa.DictionaryArray.from_arrays(predicted.cast(pa.int32()), classes)
     columns = {
         "row": result.rows,
-        "prediction": pa.DictionaryArray.from_arrays(predicted, classes),
+        "prediction": predicted,
         "probability": pa.array(result.probabilities, from_pandas=True),
         "label_used": result.label_used,
     }

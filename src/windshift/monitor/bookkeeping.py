@@ -36,7 +36,7 @@ class Bookkeeping(NamedTuple):
     times: RowTimes
     journal: Journal
     history: Window  # the latest labelled rows, raw,
-    history_predictions: Ints  # and what was predicted for them
+    history_targets: Floats  # and for regression their labels
     pending: Pending
     label_queue: LabelQueue
     rng: Ints
@@ -57,14 +57,18 @@ class Bookkeeping(NamedTuple):
             first, stop = _early_labels(batch, i)
             if self.label_queue.counts[0].size + stop - first + waits > len(self.label_queue.heap):
                 return MORE_LABELS
-        if len(batch.logged) and batch.logged[i] >= 0 and self.codebook.code(batch.logged[i]) < 0:
+        if _has(batch.logged, i) and self.code(batch.logged[i]) < 0:
             return MORE_CLASSES
         return NOTHING
 
+    def code(self, value: float) -> int:
+        """A label's or a prediction's class in this key, or -1 if there is no room for it."""
+        return self.codebook.code(0 if self.options[0].regression else int(value))
+
     def may_wait(self, batch: EncodedBatch, i: int) -> bool:
-        if self.now[0].in_reference or (len(batch.label) and batch.label[i] >= 0):
+        if self.now[0].in_reference or _has(batch.label, i):
             return False
-        return self.options[0].assumed_label >= 0 or _has_id(batch, i)
+        return not math.isnan(self.options[0].assumed_label) or _has_id(batch, i)
 
     def load_row(self, batch: EncodedBatch, i: int) -> None:
         start, step = i * batch.strides[0], batch.strides[1]
@@ -73,32 +77,36 @@ class Bookkeeping(NamedTuple):
 
     def begin_row(self, batch: EncodedBatch, i: int, prediction: int, probability: float) -> None:
         counters, now = self.counters[0], self.now[0]
+        regression = self.options[0].regression
         if len(batch.logged):
-            prediction = self.codebook.code(batch.logged[i]) if batch.logged[i] >= 0 else -1
+            prediction = self.code(batch.logged[i]) if _has(batch.logged, i) else -1
             probability = batch.score[i] if len(batch.score) else math.nan
         now.row += 1
         counters.time = batch.time[i] if len(batch.time) else math.nan
-        self.recall(prediction, probability, counters.time)
+        output = batch.logged[i] if regression and prediction >= 0 else probability
+        self.recall(prediction, output, counters.time)
         now.disagreement, now.wants_label, now.corrected_label = -1, True, -1
         counters.label_time = math.inf
         if not now.in_reference:
             self.column_checks.see(self.codebook.layout, self.raw, self.x, now.row)
             if len(self.times.latest):
                 self.times.add(now.row, counters.time)
-        batch.prediction[i] = self.codebook.classes[prediction] if prediction >= 0 else -1
+        is_class = prediction >= 0 and not regression
+        batch.prediction[i] = self.codebook.classes[prediction] if is_class else now.forecast
         batch.row[i], batch.probability[i] = now.row, probability
         self.journal.add_row(
             now,
-            prediction if prediction >= 0 else math.nan,
+            prediction if is_class else now.forecast,
             probability,
             batch.version[i] if len(batch.version) else math.nan,
             batch.class_scores[i],
         )
         self.journal.add_features(self.x, self.codebook.layout.categories, now.in_reference)
 
-    def recall(self, prediction: int, probability: float, time: float) -> None:
+    def recall(self, prediction: int, output: float, time: float) -> None:
         """Put the facts of a row in `now`."""
         options, now = self.options[0], self.now[0]
+        probability, now.forecast = (math.nan, output) if options.regression else (output, math.nan)
         now.prediction, now.confidence, now.time = prediction, probability, time
         now.score = probability if options.scored else math.nan
         if options.scored and self.codebook.layout.seen[0].classes <= 2:
@@ -116,13 +124,13 @@ class Bookkeeping(NamedTuple):
         )
         shown &= now.wants_label
         batch.wanted[i] = now.wants_label
-        batch.used[i] = shown and len(batch.label) > 0 and batch.label[i] >= 0
+        batch.used[i] = shown and _has(batch.label, i)
         if self.may_wait(batch, i):
             self.hold(
                 batch, i, (WAITING if _has_id(batch, i) else ANONYMOUS) if shown else UNWANTED
             )
             deadline = (now.time if len(batch.time) else now.row) + options.assume_after
-            if options.assumed_label >= 0 and not math.isnan(deadline):
+            if not (math.isnan(options.assumed_label) or math.isnan(deadline)):
                 self.label_queue.push(deadline, now.row, options.assumed_label, True)
         elif _has_id(batch, i):
             self.hold(batch, i, CLOSED)  # until its own label is taken
@@ -130,8 +138,8 @@ class Bookkeeping(NamedTuple):
     def hold(self, batch: EncodedBatch, i: int, label: int) -> None:
         now = self.now[0]
         held = self.pending.append(now.row, label, self.raw)
-        held.prediction, held.probability = now.prediction, batch.probability[i]
-        held.time = now.time
+        held.output = now.forecast if self.options[0].regression else batch.probability[i]
+        held.prediction, held.time = now.prediction, now.time
         first, stop = _early_labels(batch, i)
         for early in batch.early[first:stop]:
             self.label_queue.push(early.time, now.row, early.label, False)
@@ -160,35 +168,43 @@ class Bookkeeping(NamedTuple):
 
     def corrects(self, due: Any, held: Any) -> bool:
         is_later = due.time >= held.label_time or due.time < AT_ONCE / 2
-        return held.label >= 0 and is_later and self.codebook.classes[held.label] != due.label
+        return held.label >= 0 and is_later and held.target != due.label
 
     def take_due_label(self, y: int) -> int:
         """Give the earliest label, of class code `y`, to its row, and return that."""
         counters, due = self.counters[0], self.label_queue.heap[0]
         held = self.pending.at(self.pending.find(due.row))
-        self.recall(held.prediction, held.probability, held.time)
+        self.recall(held.prediction, held.output, held.time)
+        self.now[0].target = held.target  # the earlier label, if this one corrects it
         self.now[0].corrected_label = max(held.label, -1)
         counters.label_time = due.time
         counters.assumed += due.arrival == ASSUMED
         if due.arrival != ASSUMED:
             held.label_time = due.time
         held.label = CLOSED if held.label == ANONYMOUS else y
+        held.target = due.label
         self.pending.release(held)
         self.label_queue.pop()
         return held.row
 
     def take_own_label(self, batch: EncodedBatch, i: int, y: int) -> int:
         if _has_id(batch, i):
-            self.pending.at(self.pending.counts[0].size - 1).label = y
+            held = self.pending.at(self.pending.counts[0].size - 1)
+            held.label, held.target = y, batch.label[i]
         return self.now[0].row
 
-    def begin_label(self, row: int, y: int) -> None:
-        now = self.now[0]
+    def begin_label(self, row: int, y: int, label: float) -> None:
+        """`y` is the class code of the encoded `label`."""
+        now, regression = self.now[0], self.options[0].regression
+        if regression and now.prediction >= 0 and not now.in_reference:
+            earlier = abs(now.forecast - now.target) if now.corrected_label >= 0 else 0.0
+            self.timeline.add_error(row, abs(now.forecast - label) - earlier)
+        now.target = label if regression else math.nan
         if now.corrected_label >= 0:
             self.correct(row, y)
         else:
             self.count_label(row, y)
-        self.journal.add_label(row, y, now.row)
+        self.journal.add_label(row, label if regression else y, now.row)
         now.label, now.labelled_row = y, row
         now.prediction = now.prediction if row >= self.counters[0].model_since else -1
 
@@ -200,7 +216,13 @@ class Bookkeeping(NamedTuple):
             self.timeline.correct(row, int(wrong) - int(was_wrong))
             self.recent_errors.correct(row, wrong, now.row)
         for place in range(self.history.size()):
-            self.history.y[place] = y if self.history.row[place] == row else self.history.y[place]
+            if self.history.row[place] == row:
+                self.relabel(place, y)
+
+    def relabel(self, place: int, y: int) -> None:
+        self.history.y[place] = y
+        if len(self.history_targets):
+            self.history_targets[place] = self.now[0].target
 
     def count_label(self, row: int, y: int) -> None:
         now, prediction = self.now[0], self.now[0].prediction
@@ -210,8 +232,8 @@ class Bookkeeping(NamedTuple):
             self.recent_errors.add_reference(prediction != y)
         elif prediction >= 0:
             self.recent_errors.add(row, prediction != y, now.row)
-        if len(self.history_predictions):
-            self.history_predictions[self.history.push(self.raw, y, row)] = prediction
+        if len(self.history.y):
+            self.relabel(self.history.push(self.raw, y, row), y)
 
     def is_valid(self) -> bool:
         rows, classes = self.now[0].row + 1, self.codebook.layout.seen[0].classes
@@ -226,6 +248,11 @@ class Bookkeeping(NamedTuple):
             and within(held["prediction"], -1, classes)
             and within(self.history.y[:remembered], 0, classes)
         )
+
+
+@inlined
+def _has(column: Floats, i: int) -> bool:
+    return len(column) > 0 and not math.isnan(column[i])
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats
 from windshift.errors import require
 from windshift.streams.classes import Classes
 from windshift.streams.tables import Table, library_of
@@ -66,9 +66,9 @@ def of_row(score: Any) -> dict[str, Any]:
     return {str(place): value for place, value in enumerate(score)} if is_vector else {}
 
 
-def most_likely(scores: Floats, names: Sequence[str], classes: Classes) -> Ints:
-    """By row; -1 where a score is missing."""
+def most_likely(scores: Floats, names: Sequence[str], classes: Classes) -> Floats:
+    """By row; NaN where a score is missing."""
     numbers = np.array(
         [classes.predicted(int(name) if name.isdecimal() else name) for name in names]
     )
-    return np.where(np.isnan(scores.sum(1)), -1, numbers[scores.argmax(1)])
+    return np.where(np.isnan(scores.sum(1)), np.nan, numbers[scores.argmax(1)])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from windshift.core.arrays import Floats, Ints
 from windshift.errors import InputError, require
@@ -16,9 +17,10 @@ from windshift.monitor.router import Router
 from windshift.monitor.settings import OWN, Settings
 from windshift.monitor.stream import RaisedEvent
 from windshift.monitor.stream_spec import Roles, StreamSpec
-from windshift.monitor.user_models import wrap_model
-from windshift.streams.classes import Classes
+from windshift.monitor.user_models import task_of_model, wrap_model
 from windshift.streams.features import ColumnChange, Features
+from windshift.streams.targets import Targets, amount, shown_by
+from windshift.streams.tasks import TaskName
 from windshift.streams.tokens import id_token, identifier
 from windshift.streams.versions import Versions
 
@@ -38,14 +40,49 @@ class Components:
         self.settings, self.on_event, self.waits_by_clock = settings, on_event, waits_by_clock
         self.method = settings.make_method(method)
         self.learner = settings.make_learner(self.method, learner)
-        self.classes, self.id_index = Classes(), IdIndex(settings.max_pending)
+        self.targets, self.id_index = Targets(None), IdIndex(settings.max_pending)
         is_user_model = settings.learner == OWN and not self.learner
-        self.user_model = wrap_model(learner, self.classes) if is_user_model else None
+        self.user_model = wrap_model(learner, self.targets) if is_user_model else None
         self.versions = Versions()
         self.features: Features | None = None
         self.reference: Reference | None = None
         self.router: Router | None = None
         self.one_rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
+        task = settings.task
+        if self.user_model:
+            own = task_of_model(self.user_model.model)
+            require(
+                not (task and own) or task == own, f"the task is {task}, but the model's is {own}"
+            )
+            task = task or own or "classification"
+        self._settle(task)
+
+    def infer_task(self, labels: pa.Array | None, predictions: pa.Array | None) -> None:
+        """From what comes before the streams start. `Targets` checks what comes after."""
+        has_values = labels is not None or predictions is not None
+        if has_values and self.targets.task is None and not self.is_under_way:
+            self._settle(shown_by(labels, predictions))
+
+    def infer_task_of(self, batch: Batch, is_reference: bool = False) -> None:
+        """Without a prediction, rows are for a built-in learner, if there is one."""
+        labels, predictions = map(batch.columns.get, ("y", "prediction"))
+        if "score" in batch.columns:
+            self.targets.task = self.targets.task or "classification"
+        elif predictions is not None or is_reference or not self.learner:
+            self.infer_task(labels, predictions)
+
+    def _settle(self, task: TaskName | None) -> None:
+        if task == "regression":
+            self.settings.check_regression(self.method)
+            earlier = [self.settings.assume_label, *self.targets.classes.values]
+            self._renumber(np.array([amount("label", each) for each in earlier])[1:])
+        self.targets.settle(task)
+
+    def _renumber(self, numbers: Floats) -> None:
+        """For the labels that came before it was known what they are."""
+        self.id_index.renumber(numbers)
+        if self.reference:
+            self.reference.renumber(numbers)
 
     @property
     def is_under_way(self) -> bool:
@@ -67,6 +104,7 @@ class Components:
             not (self.user_model and reference.roles.logged),
             "the reference's predictions would be ignored: your model makes its own",
         )
+        self.infer_task_of(batch, is_reference=True)
         self.router, self.one_rows = None, {}
         features = self.features if self.reference else None
         spec = self._spec(
@@ -110,12 +148,12 @@ class Components:
         self,
         spelled_ids: Any,
         ids: Ints,
-        labels: Ints,
+        labels: Floats,
         times: Floats | None,
         keys: tuple[Sequence[Any], Ints] | None,
     ) -> list[Event]:
         """`keys` are the distinct ones, and each label's index into them."""
-        if times is not None and (untimed := np.isnan(times) & (labels >= 0)).any():
+        if times is not None and (untimed := np.isnan(times) & ~np.isnan(labels)).any():
             raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
         numbers, tokens = np.full(len(ids), ANY_KEY), ids  # no token is read for any key
         if keys:
@@ -153,17 +191,14 @@ class Components:
                 stream.scorecard.reconfigure()
 
     def _spec(self, features: Features, roles: Roles) -> StreamSpec:
-        classes = self.classes
+        classes = self.targets.classes
         if self.user_model:
             self.user_model.features = features
-        if roles.score_alone and not classes.sided:
+        if roles.score_alone and not (classes.sided or self.targets.is_regression):
             earlier = list(classes.values)  # labels that came before the first scores
             classes.take_sides(self.settings.positive)
-            numbers = np.array([classes.number(each) for each in earlier], np.int32)
-            self.id_index.renumber(numbers)
-            if self.reference:
-                self.reference.renumber(numbers)
-        parts = self.settings, self.method, self.learner, self.user_model, features, classes
+            self._renumber(np.array([classes.number(each) for each in earlier]))
+        parts = self.settings, self.method, self.learner, self.user_model, features, self.targets
         return StreamSpec(
             *parts, roles, self.on_event is not None, self.waits_by_clock, self.versions
         )
@@ -182,5 +217,5 @@ class Components:
         self.one_rows = {}  # one is in use, and the callback may call `update`
         missing = [(0, 0), (0, len(self.features.names) - raised.raw.shape[1])]
         rows = self.features.table(np.pad(raised.raw, missing, constant_values=np.nan))
-        labels = np.array([self.classes.values[number] for number in raised.labels.tolist()])
+        labels = np.array(self.targets.values(raised.labels))
         self.on_event(raised.event, rows, labels)

@@ -6,11 +6,11 @@ import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints
 
-EARLY = np.dtype([("position", "i8"), ("label", "i8"), ("time", "f8")])
+EARLY = np.dtype([("position", "i8"), ("label", "f8"), ("time", "f8")])
 
 
 class EncodedBatch(NamedTuple):
-    """Classes are numbers common to all keys, and -1 is none. A column not given is empty."""
+    """Labels and predictions are as `Targets` encodes them. A column not given is empty."""
 
     order: Ints  # the rows, grouped by key
     raw: Floats  # feature j of row i is at i * strides[0] + j * strides[1]
@@ -18,10 +18,10 @@ class EncodedBatch(NamedTuple):
     is_text: Flags
     text: Ints  # the UTF-8 bytes of all free text,
     text_spans: Ints  # and by row and feature, a start and stop in them; of width 0 without any
-    label: Ints
+    label: Floats
     time: Floats
     clock: Floats  # labels timed before it are due; where it is empty, `time` serves
-    logged: Ints  # a log's predictions,
+    logged: Floats  # a log's predictions,
     score: Floats  # and its scores
     class_scores: Floats  # by row and class; of width 0 without any
     version: Floats  # of the model, as a number
@@ -29,7 +29,7 @@ class EncodedBatch(NamedTuple):
     early: np.ndarray  # labels that came before their rows, by position in the batch
 
     row: Ints  # within its key
-    prediction: Ints
+    prediction: Floats
     probability: Floats
     wanted: Flags
     used: Flags
@@ -51,7 +51,7 @@ class EncodedBatch(NamedTuple):
 
 
 def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
-    no_classes, no_floats = np.empty(0, np.int32), np.empty(0)
+    no_floats = np.empty(0)
     blank = EncodedBatch(
         order=np.arange(rows),
         raw=no_floats,
@@ -59,9 +59,9 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         is_text=is_text,
         text=np.empty(0, np.uint8),
         text_spans=np.empty((rows, 0, 2), np.int64),
-        label=no_classes,
+        label=no_floats,
         time=no_floats,
-        logged=no_classes,
+        logged=no_floats,
         score=no_floats,
         class_scores=np.empty((rows, 0)),
         version=no_floats,
@@ -69,7 +69,7 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         early=np.empty(0, (np.record, EARLY)),
         clock=no_floats,
         row=np.empty(rows, np.int64),
-        prediction=np.empty(rows, np.int32),
+        prediction=np.empty(rows),
         probability=np.empty(rows),
         wanted=np.empty(rows, bool),
         used=np.empty(rows, bool),

@@ -141,9 +141,9 @@ def _waiting_rows(stream: Arrays, old: dict[str, Any]) -> tuple[np.ndarray, np.n
     held, rows = ring[places], np.zeros(len(places), ROW)
     rows["row"], rows["prediction"] = held["row"], held["prediction"]
     rows["label"] = np.where(held["wanted"], WAITING, UNWANTED)
-    rows["time"], rows["label_time"], rows["probability"] = np.nan, -np.inf, held["confidence"]
+    rows["time"], rows["label_time"], rows["output"] = np.nan, -np.inf, held["confidence"]
     if old["fleet"]["roles"]["score"] and stream["books.codebook.layout.seen"]["classes"][0] <= 2:
-        rows["probability"] = _scores(held, stream["books.codebook.classes"], old)
+        rows["output"] = _scores(held, stream["books.codebook.classes"], old)
     return rows, stream["books.pending.raw"][places[held["wanted"]]]
 
 

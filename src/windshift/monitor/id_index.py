@@ -1,5 +1,6 @@
 """Which key and row each id belongs to, and the labels that came before their rows."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,8 +18,8 @@ MOST_FOR_AN_ID = 8  # early labels; a further one takes the place of the last
 ANY_KEY, UNSEEN_KEY = -1, -2  # as a label's key number
 
 ROW_ENTRY = np.dtype([("id", "i8"), ("row", "i8"), ("key", "i8")])
-# Its label is -1 once its row has taken it.
-LABEL_ENTRY = np.dtype([("id", "i8"), ("arrival", "i8"), ("time", "f8"), ("label", "i8")])
+# Its label is NaN once its row has taken it.
+LABEL_ENTRY = np.dtype([("id", "i8"), ("arrival", "i8"), ("time", "f8"), ("label", "f8")])
 
 
 @state
@@ -45,10 +46,10 @@ class IdTables(NamedTuple):
         self.counters[0].rows += found.id == 0
         found.id, found.key, found.row = id, key, row
 
-    def put_label(self, id: int, label: int, time: float, arrival: int) -> None:
+    def put_label(self, id: int, label: float, time: float, arrival: int) -> None:
         counters, place, alike, last = self.counters[0], id & len(self.labels) - 1, 0, 0
         while self.labels[place].id != 0:
-            if self.labels[place].id == id and self.labels[place].label >= 0:
+            if self.labels[place].id == id and not math.isnan(self.labels[place].label):
                 alike, last = alike + 1, place
             place = place + 1 & len(self.labels) - 1
         is_extra = alike >= MOST_FOR_AN_ID
@@ -101,7 +102,7 @@ class IdIndex:
     def enter_labels(
         self,
         ids: Ints,
-        labels: Ints,
+        labels: Floats,
         times: Floats | None,
         numbers: Ints,
         key_tokens: Ints,
@@ -125,11 +126,11 @@ class IdIndex:
         found = np.empty(most, (np.record, EARLY))
         return found[: _take_early_labels(self.box, ids, key_tokens, found)]
 
-    def renumber(self, numbers: Ints) -> None:
-        """An early label of class c becomes one of class `numbers[c]`."""
+    def renumber(self, numbers: Floats) -> None:
+        """An early label of class c becomes `numbers[c]`."""
         labels = self.box.state.labels
-        waiting = (labels["id"] != 0) & (labels["label"] >= 0)
-        labels["label"][waiting] = numbers[labels["label"][waiting]]
+        waiting = (labels["id"] != 0) & ~np.isnan(labels["label"])
+        labels["label"][waiting] = numbers[labels["label"][waiting].astype(int)]
 
     def held_rows(self) -> np.ndarray:
         rows = self.box.state.rows
@@ -142,7 +143,7 @@ class IdIndex:
         """Those of one id are in the order of their arrival, as a probe meets them."""
         labels = self.box.state.labels
         recent = self.counters.received - labels["arrival"] < MAX_EARLY_LABELS
-        places = np.flatnonzero((labels["id"] != 0) & (labels["label"] >= 0) & recent)
+        places = np.flatnonzero((labels["id"] != 0) & ~np.isnan(labels["label"]) & recent)
         wrapped = np.searchsorted(places, np.argmax(labels["id"] == 0))
         return labels.take(np.roll(places, -wrapped))
 
@@ -174,8 +175,8 @@ class IdIndex:
 
     @cached_property
     def _enter_labels(self) -> Any:
-        ints, classes = np.empty(0, np.int64), np.empty(0, np.int32)
-        return bind(_enter_labels, self.box, 0, ints, classes, np.empty(0), ints, ints, ints)
+        ints, floats = np.empty(0, np.int64), np.empty(0)
+        return bind(_enter_labels, self.box, 0, ints, floats, floats, ints, ints, ints)
 
 
 def _table(kind: np.dtype, entries: int) -> np.ndarray:
@@ -219,7 +220,7 @@ def _enter_labels(
     box: Box,
     start: int,
     ids: Ints,
-    labels: Ints,
+    labels: Floats,
     times: Floats,
     keys: Ints,
     key_tokens: Ints,
@@ -230,7 +231,7 @@ def _enter_labels(
         if tables.is_crowded():
             return i
         rows[i], keyless = -1, keys[i] == ANY_KEY
-        if labels[i] < 0:
+        if math.isnan(labels[i]):
             continue
         counters.received += 1
         counters.keyless += keyless
@@ -258,9 +259,9 @@ def _take_early_labels(box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray)
             place = id & len(labels) - 1
             while ids[i] != 0 and labels[place].id != 0 and count < len(found):
                 early, taken = labels[place], found[count]
-                if early.id == id and early.label >= 0:
+                if early.id == id and not math.isnan(early.label):
                     taken.position, taken.label, taken.time = i, early.label, early.time
-                    early.label, count = -1, count + 1
+                    early.label, count = math.nan, count + 1
                 place = place + 1 & len(labels) - 1
     counters.unknown -= count
     return count

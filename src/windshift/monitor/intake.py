@@ -1,6 +1,5 @@
 """A caller's rows and their other columns, checked and encoded into batches."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,11 +16,10 @@ from windshift.monitor.model_inputs import Rows
 from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
 from windshift.streams.encoding import encoded
 from windshift.streams.features import Features
-from windshift.streams.missing import is_blank, is_missing
 from windshift.streams.tables import Table, as_column, default_names, distinct, library_of
+from windshift.streams.targets import amount, amounts
 from windshift.streams.times import column_seconds, column_style, time_seconds
 from windshift.streams.tokens import Waiting, id_token, id_tokens, identifier
-from windshift.streams.values import number_of
 
 
 class Batch:
@@ -111,16 +109,16 @@ class Batch:
                 raise InputError(f"there is no column {name!r}: there are {known}")
 
     def _encoded(self, spec: StreamSpec, waiting: Waiting | None) -> dict[str, np.ndarray]:
-        columns, classes = self.columns, spec.classes
+        columns, classes, targets = self.columns, spec.classes, spec.targets
         given: dict[str, np.ndarray] = {}
         if "model_version" in columns:
             given["version"] = spec.versions.encode(columns["model_version"])
         if self._by_class:
-            scores = [_scores(self._by_class[name]) for name in spec.roles.class_scores]
+            scores = [amounts("score", self._by_class[name]) for name in spec.roles.class_scores]
             given["class_scores"] = np.stack(scores, axis=1)
             given["score"] = _single(given["class_scores"])
         elif "score" in columns:
-            given["score"] = _scores(columns["score"])
+            given["score"] = amounts("score", columns["score"])
             given["logged"] = _side(given["score"], spec.settings.threshold)
         if "time" in columns:
             given["time"] = column_seconds(columns["time"], spec.roles.time)
@@ -128,12 +126,15 @@ class Batch:
             given["id"] = id_tokens(columns["id"], waiting)
         with classes.unless_refused():
             if "y" in columns:
-                given["label"] = classes.encode(columns["y"])
+                given["label"] = targets.encode(columns["y"])
             if "prediction" in columns:
-                given["logged"] = classes.encode(columns["prediction"], predicted=True)
+                given["logged"] = targets.encode(columns["prediction"], predicted=True)
             elif self._by_class:
                 names = spec.roles.class_scores
                 given["logged"] = most_likely(given["class_scores"], names, classes)
+            if targets.is_in_doubt and "prediction" in columns:
+                unlabelled = np.full(self.rows, np.nan)
+                targets.check_classes(given.get("label", unlabelled), given["logged"])
         return given
 
 
@@ -187,17 +188,19 @@ class OneRow:
         if roles.class_scores:
             self._put_class_scores(score)
         elif roles.score:
-            batch.score[0] = score = score if type(score) is float else _score(score)
+            batch.score[0] = score = score if type(score) is float else amount("score", score)
             batch.logged[0] = _side(score, spec.settings.threshold)
         if roles.prediction:
-            batch.logged[0] = spec.classes.predicted(prediction)
+            batch.logged[0] = spec.targets.prediction(prediction)
+            if spec.targets.is_in_doubt:
+                spec.targets.check_classes(batch.label, batch.logged)
 
     def _put_class_scores(self, score: Any) -> None:
         batch, roles, given = self.box.state, self.roles, of_row(score)
         roles.require_same_scores(
             replace(roles, score=score is not None, class_scores=tuple(given))
         )
-        batch.class_scores[0] = [_score(given.get(name)) for name in roles.class_scores]
+        batch.class_scores[0] = [amount("score", given.get(name)) for name in roles.class_scores]
         batch.score[:] = _single(batch.class_scores)
         if not roles.prediction:
             batch.logged[:] = most_likely(batch.class_scores, roles.class_scores, self.spec.classes)
@@ -230,24 +233,8 @@ def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
 def _boxed(rows: int, spec: StreamSpec, columns: dict[str, np.ndarray]) -> Box:
     """Adds the columns that the router fills in."""
     if spec.user_model:
-        columns |= {"logged": np.empty(rows, np.int32), "score": np.empty(rows)}
+        columns |= {"logged": np.empty(rows), "score": np.empty(rows)}
     return Box(new_batch(rows, spec.features.is_text, **columns))
-
-
-def _score(value: Any) -> float:
-    if (number := number_of(value)) is not None:
-        return number
-    if value is None or is_blank(value) or (value.__hash__ and is_missing(value)):
-        return math.nan
-    raise InputError(f"a score must be a number, not {value!r}")
-
-
-def _scores(column: pa.Array) -> Floats:
-    if pa.types.is_floating(column.type):
-        return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    require(not pa.types.is_nested(column.type), f"a score must be a number, not {column.type}")
-    values, indices = distinct(column)
-    return np.array([*map(_score, values.tolist()), math.nan])[indices]
 
 
 def _single(class_scores: Floats) -> Floats:
@@ -257,9 +244,9 @@ def _single(class_scores: Floats) -> Floats:
 
 
 def _side(scores: Any, threshold: float) -> Any:
-    """The class that a score, or each of an array, predicts by itself; -1 for NaN."""
+    """The class that a score, or each of an array, predicts by itself; NaN for NaN."""
     invalid = (scores < 0) | (scores > 1)
     if invalid is not False and np.any(invalid):
         first = np.extract(invalid, scores)[0]
         raise InputError(f"a score must be a probability, from 0 to 1, not {first:g}")
-    return 1 * (scores >= threshold) - (scores != scores)
+    return (scores >= threshold) + 0 * scores

@@ -10,7 +10,7 @@ from windshift.core.jit import entry, state
 
 AT_ONCE = -(2.0**52)  # a label that came with no time has this one, plus its place among all labels
 ASSUMED = 2**62  # as a label's arrival: after any real one
-QUEUED = np.dtype([("time", "f8"), ("row", "i8"), ("arrival", "i8"), ("label", "i8")])
+QUEUED = np.dtype([("time", "f8"), ("row", "i8"), ("arrival", "i8"), ("label", "f8")])
 
 
 @state
@@ -23,7 +23,7 @@ class LabelQueue(NamedTuple):
     def is_due(self, clock: float) -> bool:
         return self.counts[0].size > 0 and self.heap[0].time < clock
 
-    def push(self, time: float, row: int, label: int, assumed: bool) -> None:
+    def push(self, time: float, row: int, label: float, assumed: bool) -> None:
         counts = self.counts[0]
         at, arrival = counts.size, ASSUMED if assumed else counts.arrivals
         counts.size += 1
@@ -69,6 +69,6 @@ def new_label_queue(labels: np.ndarray, spare: int = 0) -> LabelQueue:
 
 
 @entry
-def enqueue(queue_box: Box, rows: Ints, labels: Ints, times: Floats) -> None:
+def enqueue(queue_box: Box, rows: Ints, labels: Floats, times: Floats) -> None:
     for i in range(len(rows)):
         queue_box.state.push(times[i], rows[i], labels[i], False)

@@ -105,9 +105,8 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
             half += 1
             continue
 
-        y = bookkeeping.codebook.code(
-            bookkeeping.label_queue.heap[0].label if late else batch.label[i]
-        )
+        label = bookkeeping.label_queue.heap[0].label if late else batch.label[i]
+        y = bookkeeping.code(label)
         if y < 0:
             return half << REASON_BITS | MORE_CLASSES
         if late:
@@ -115,7 +114,7 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
         else:
             row = bookkeeping.take_own_label(batch, i, y)
             half += 1
-        bookkeeping.begin_label(row, y)
+        bookkeeping.begin_label(row, y, label)
         asked = watcher.see_label(layout, x, now)
         if now.corrected_label < 0:
             model.grade(row, now.row - row, y)

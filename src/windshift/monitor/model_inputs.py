@@ -56,7 +56,7 @@ class Inputs:
         kind = table.library, *table.names, None, *getattr(model, "feature_names_in_", ())
         if kind not in self._found:
             choices = list(_choices(model, rows, features))
-            fitted = hasattr(model, "classes_")
+            fitted = is_fitted(model)
             works = (each for each in choices if not fitted or _takes(model, table, *each))
             if (found := next(works, None)) is None:
                 _require_fitted_columns(model, table)
@@ -65,6 +65,27 @@ class Inputs:
             self._found[kind] = found
         shape, names = self._found[kind]
         return shape(table, positions, names)
+
+
+def is_regressor(model: Any) -> bool:
+    tags = getattr(model, "__sklearn_tags__", None)
+    return (tags().estimator_type if tags else getattr(model, "_estimator_type", "")) == "regressor"
+
+
+def is_fitted(model: Any) -> bool:
+    """An object of one's own that can only predict is taken to be."""
+    if hasattr(model, "classes_") or not hasattr(model, "fit"):
+        return hasattr(model, "classes_") or not hasattr(model, "partial_fit")
+    if not is_regressor(model):
+        return False
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _choices(model: Any, rows: Rows, features: Features) -> Iterator[tuple[Shape, list[str]]]:

@@ -73,8 +73,8 @@ class Monitor:
 
     Args:
         method: "auto", "dmddm-s", a detector's name, or a detector object.
-        learner: A built-in learner's name or object, a scikit-learn or river classifier, or
-            "none". The default is "mixture".
+        learner: A built-in learner's name or object, a scikit-learn or river classifier or
+            regressor, or "none". The default is "mixture".
         params: The method's own parameters. Those of the learner start with "learner.".
         false_alarm_every: Rows between false alarms, all kinds together, for each key.
         label_budget: The share of labels that the monitor may ask for. It uses no others.
@@ -97,6 +97,7 @@ class Monitor:
             that the columns allow.
         require: Bounds such as "recall>=0.8". A key is degraded while one is breached.
         window: The rows in each window of `metrics()`, or a span such as "1d". The default is 1000.
+        task: "classification" or "regression". By default the model or the first rows show it.
 
     >>> monitor = Monitor(method="ddm")
     >>> result = monitor.run(None, [1] * 200, prediction=[1, 1, 1, 0] * 25 + [0] * 100)
@@ -128,6 +129,7 @@ class Monitor:
         metric: str | Iterable[str] | None = None,
         require: str | Iterable[str] | None = None,
         window: float | str | timedelta | None = None,
+        task: Any = None,
     ) -> None:
         method_name, method_params = named(method, DETECTORS | METHODS)
         learner_name, learner_params = named(learner, LEARNERS, "learner.")
@@ -152,6 +154,7 @@ class Monitor:
             metric=metric_names(metric),
             require=requirements(require),
             window=window_size(window),
+            task=task,
         )
         self.bookmark: dict[str, Any] = {}
         """JSON that is saved and loaded with the state: the caller's place in its source."""
@@ -229,7 +232,7 @@ class Monitor:
         batch = Batch(X, self.settings.ignore, y=y, **columns)
         outputs: dict[str, np.ndarray] = {
             "row": np.empty(batch.rows, np.int64),
-            "prediction": np.empty(batch.rows, np.int32),
+            "prediction": np.empty(batch.rows),
             "probability": np.empty(batch.rows),
             "used": np.empty(batch.rows, bool),
             "wanted": np.empty(batch.rows, bool),
@@ -238,6 +241,7 @@ class Monitor:
         if batch.rows:
             if not (self._parts.is_under_way or self._parts.reference):
                 batch.require_columns(self.settings.ignore)
+            self._parts.infer_task_of(batch)
             first = partial(batch.first_values, self.settings.categorical)
             router = self._parts.router_for(first, batch.roles())
             keys, which = batch.keys()
@@ -252,7 +256,8 @@ class Monitor:
             label_used=outputs["used"],
             wants_label=outputs["wanted"],
             classes=self.classes,
-            predicted=outputs["prediction"],
+            encoded=outputs["prediction"],
+            is_regression=self._parts.targets.is_regression,
             overview=self.overview,
         )
 
@@ -294,6 +299,11 @@ class Monitor:
                     model_version is not None,
                     tuple(of_row(score)),
                 )
+                if prediction is not None and not parts.is_under_way:
+                    alike = {"y": [y], "prediction": [prediction]}
+                    parts.infer_task_of(
+                        Batch(None, [], **alike, score=[0] if roles.score else None)
+                    )
                 first = {str(name): value for name, value in row.items()}
                 spec = parts.router_for(first.copy, roles, may_lack=True).spec
                 one = parts.one_rows[form] = OneRow(spec, id is not None, parts.id_index.holds)
@@ -314,12 +324,15 @@ class Monitor:
                 one.put_text(texts)
             if row is not x and x is not None:
                 one.spec.features.form.follow_row(x)
-            one.label[0] = parts.classes.number(y)
+            one.label[0] = parts.targets.label(y)
             if one.has_others:
                 one.put_others(id, prediction, score, time, model_version)
             events = parts.router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
-            predicted = one.prediction[0]
-            label = parts.classes.values[predicted] if predicted >= 0 else None
+            label, targets = one.prediction[0], parts.targets
+            if label != label:
+                label = None
+            elif not targets.is_regression:
+                label = targets.classes.values[int(label)]
             return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
 
     @_locked
@@ -331,7 +344,9 @@ class Monitor:
         """
         parts = self._parts
         times = None if time is None else np.array([time_seconds(time, parts.time_style)])
-        labels = np.array([parts.classes.number(y)], np.int32)
+        if not parts.is_under_way:
+            parts.infer_task(as_column([y], "y"), None)
+        labels = np.array([parts.targets.label(y)], float)
         keys = None if key is None else ([key], np.zeros(1, int))
         return parts.take_labels(
             [id], np.array([id_token(id, parts.id_index.holds)]), labels, times, keys
@@ -346,8 +361,9 @@ class Monitor:
         keys = None if key is None else distinct_keys(as_column(key, "key"))
         lengths = {len(each) for each in (ids, y, times, keys and keys[1]) if each is not None}
         require(len(lengths) == 1, "ids, labels, times and keys differ in length")
+        parts.infer_task(y, None)
         return parts.take_labels(
-            ids, id_tokens(ids, parts.id_index.holds), parts.classes.encode(y), times, keys
+            ids, id_tokens(ids, parts.id_index.holds), parts.targets.encode(y), times, keys
         )
 
     @_locked
@@ -402,7 +418,12 @@ class Monitor:
     @property
     def classes(self) -> list[Any]:
         """Every label and logged prediction so far, as it was first spelled."""
-        return list(self._parts.classes.values)
+        return list(self._parts.targets.classes.values)
+
+    @property
+    def task(self) -> str:
+        """As given or inferred: "regression", or else "classification"."""
+        return self._parts.targets.task or "classification"
 
     @property
     def has_python_parts(self) -> bool:
@@ -416,7 +437,7 @@ class Monitor:
 
     @property
     def models(self) -> dict[Any, Any]:
-        """Your own learning classifier as it now is, by key (None in a run without keys)."""
+        """Your own learning model as it now is, by key (None in a run without keys)."""
         return self._parts.user_model.models if self._parts.user_model else {}
 
     @property

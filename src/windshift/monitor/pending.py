@@ -14,7 +14,8 @@ ROW = np.dtype(
     [
         ("row", "i8"),
         ("time", "f8"),
-        ("probability", "f8"),
+        ("output", "f8"),  # a classifier's probability, or a regressor's forecast
+        ("target", "f8"),  # its label as it was encoded, once it has one
         ("label_time", "f8"),
         ("place", "i4"),  # of its features, while it waits; else -1
         ("prediction", "i2"),

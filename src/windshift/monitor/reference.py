@@ -26,11 +26,11 @@ FEWEST_ROWS, FEWEST_LABELS = 200, 50  # for a key to have a reference of its own
 
 
 class ReferenceRows(NamedTuple):
-    """A column that was not given is all NaN, or all -1."""
+    """A column that was not given is all NaN."""
 
     raw: Floats  # by row and feature
-    label: Ints
-    prediction: Ints
+    label: Floats
+    prediction: Floats
     score: Floats
     time: Floats
     class_scores: Floats  # by row and class
@@ -95,8 +95,8 @@ class Reference:
 
         part = ReferenceRows(
             raw=batch.features().copy(),
-            label=column(batch.label, -1),
-            prediction=column(batch.logged, -1),
+            label=column(batch.label, np.nan),
+            prediction=column(batch.logged, np.nan),
             score=column(batch.score, np.nan),
             time=column(batch.time, np.nan),
             class_scores=batch.class_scores.copy(),
@@ -110,11 +110,11 @@ class Reference:
         self.keys, self.parts = list(spellings.values()), [*self.parts, part]
         self._keep(REPLAYED_BYTES)
 
-    def renumber(self, numbers: Ints) -> None:
-        """Class c becomes class `numbers[c]`."""
+    def renumber(self, numbers: Floats) -> None:
+        """Class c becomes `numbers[c]`."""
         for part in self.parts:
             for classes in (part.label, part.prediction):
-                classes[classes >= 0] = numbers[classes[classes >= 0]]
+                classes[classes >= 0] = numbers[classes[classes >= 0].astype(int)]
 
     def replay(self, router: Router) -> None:
         """Start a stream for each key that has enough rows, and a pooled one for the others."""
@@ -151,7 +151,7 @@ class Reference:
         rows, labels = np.zeros((2, len(self.keys)), int)
         for part in self.parts:
             rows += np.bincount(part.key, minlength=len(rows))
-            labels += np.bincount(part.key[part.label >= 0], minlength=len(rows))
+            labels += np.bincount(part.key[~np.isnan(part.label)], minlength=len(rows))
         return (rows >= FEWEST_ROWS) & ((labels >= FEWEST_LABELS) | (labels.sum() < FEWEST_LABELS))
 
     def _keep(self, most_bytes: int) -> None:
@@ -166,11 +166,11 @@ class Reference:
 def _predict_and_teach(user_model: UserModel, part: ReferenceRows, rows: Given) -> None:
     """Now, while the rows are at hand as the user gave them. Every key starts from the result."""
     step = user_model.training_size if user_model.learns else len(part.key)
-    known = np.arange(len(user_model.classes.values))
+    known = np.arange(len(user_model.targets.classes.values))
     for start in range(0, len(part.key), step):
         at = np.arange(start, min(start + step, len(part.key)))
         part.prediction[at], part.score[at] = user_model.predict(None, rows, at)
-        at = at[part.label[at] >= 0]
+        at = at[~np.isnan(part.label[at])]
         if user_model.learns and not user_model.learn(None, part.raw[at], part.label[at], known):
             user_model.forget(None)  # it cannot take a class that it was not started with
             user_model.learn(None, part.raw[at], part.label[at], known)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints
+from windshift.errors import require
 from windshift.events import Event
 from windshift.overview import Overview
 
@@ -43,12 +44,21 @@ class Result:
     label_used: Flags = field(repr=False)  # whether a label that came with the row was used
     wants_label: Flags = field(repr=False)
     classes: list[Any] = field(repr=False)
-    predicted: Ints = field(repr=False)  # indices into `classes`; -1 where there was no model
+    encoded: Floats = field(repr=False)  # indices into `classes`, or amounts; NaN for no prediction
+    is_regression: bool = field(repr=False)
     overview: Callable[[], Overview] = field(repr=False)  # of all that the monitor has seen
 
     @cached_property
+    def predicted(self) -> Ints:
+        """Indices into `classes`; -1 where there was no model."""
+        require(not self.is_regression, "a regression has no classes: use `predictions`")
+        return np.nan_to_num(self.encoded, nan=-1).astype(np.int32)
+
+    @cached_property
     def predictions(self) -> np.ndarray:
-        """An object array of labels as they were spelled, with None where there was no model."""
+        """Labels as they were spelled, with None where there was no model; or floats, with NaN."""
+        if self.is_regression:
+            return self.encoded
         return np.array([*self.classes, None], object)[self.predicted]
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Report:

@@ -184,7 +184,7 @@ class Router:
         return self._published(raised) if raised else []
 
     def take_labels(
-        self, ids: Ints, labels: Ints, times: Floats | None, numbers: Ints, key_tokens: Ints
+        self, ids: Ints, labels: Floats, times: Floats | None, numbers: Ints, key_tokens: Ints
     ) -> list[Event]:
         due, rows = self.id_index.enter_labels(ids, labels, times, numbers, key_tokens)
         (matched,) = (rows >= 0).nonzero()

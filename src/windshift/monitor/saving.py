@@ -29,6 +29,7 @@ from windshift.monitor.reference import Reference, ReferenceRows
 from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
 from windshift.monitor.stream_spec import Roles
+from windshift.streams.targets import Targets
 from windshift.streams.values import plain
 
 Arrays = dict[str, np.ndarray]
@@ -43,7 +44,8 @@ def contents(parts: Components) -> Contents:
         "versions": LASTING | _versions(parts),
         "settings": json.loads(json.dumps(dataclasses.asdict(parts.settings), default=plain)),
         "waits_by_clock": parts.waits_by_clock,
-        "classes": parts.classes.saved(),
+        "task": parts.targets.task,
+        "classes": parts.targets.classes.saved(),
         "features": parts.features and parts.features.saved(),
         "model_versions": parts.versions.names,
         "reference": None,
@@ -71,19 +73,20 @@ def restore(parts: Components, saved: Contents) -> None:
         known = version <= LASTING.get(part, 0) or part in StreamState._fields
         require(known, f"the state's {part} has the newer version {version}: upgrade windshift")
     parts.waits_by_clock = header["waits_by_clock"]
-    parts.classes.restore(header["classes"])
-    classes = len(parts.classes.values)
+    targets = parts.targets
+    targets.settle(header.get("task", "classification"))
+    targets.classes.restore(header["classes"])
     for name in header.get("model_versions", []):
         parts.versions.number(name)
     if header["features"]:
         parts.features = parts.new_features().restore(header["features"])
     if header["reference"]:
-        parts.reference = _reference(header["reference"], sections, classes)
+        parts.reference = _reference(header["reference"], sections, targets)
 
     index, ids = parts.id_index, sections["ids"]
     rows, labels = _records(ROW_ENTRY, "rows", ids), _records(LABEL_ENTRY, "labels", ids)
     keys = len(header["streams"]["keys"]) if header["streams"] else 0
-    in_range = within(rows["key"], 0, keys) and within(labels["label"], 0, classes)
+    in_range = within(rows["key"], 0, keys) and targets.are_valid(labels["label"])
     require(in_range, "the saved ids are out of range")
     index.box.state.counters[:] = _records(index.box.state.counters.dtype, "counters", ids)
     index.hold(rows, labels)
@@ -164,7 +167,7 @@ def _restore_streams(
             state = spec.blank(capacity)
             overlay(state, {path: array[place] for path, array in usable.items()})
             state = state.keeping(**waiting[number])
-            _check(state, capacity, len(spec.classes.values))
+            _check(state, capacity, spec.targets)
             stream = Stream(spec, header["keys"][number], number, capacity, Box(state))
             stream.memory, streams[number] = header["memories"][number], stream
             stream.recover(lost, baselines[number])
@@ -185,13 +188,13 @@ def _misfits(blank: StreamState, stacked: Arrays) -> set[str]:
     }
 
 
-def _check(state: StreamState, capacity: Capacity, classes: int) -> None:
+def _check(state: StreamState, capacity: Capacity, targets: Targets) -> None:
     validate(state)
     bookkeeping = state.bookkeeping
-    codebook = bookkeeping.codebook
+    codebook, classes = bookkeeping.codebook, len(targets.classes.values) or targets.is_regression
     require(
         within(codebook.classes[: codebook.layout.seen[0].classes], 0, classes)
-        and within(bookkeeping.label_queue.held()["label"], 0, classes)
+        and targets.are_valid(bookkeeping.label_queue.held()["label"])
         and bookkeeping.counters[0].row_capacity == capacity.rows
         and bookkeeping.pending.raw.shape[1] == capacity.features,
         "the saved streams do not fit the saved columns and classes",
@@ -215,7 +218,9 @@ def _waiting(saved: Arrays) -> list[dict[str, Any]]:
     ]
 
 
-def _reference(header: dict[str, Any], sections: Mapping[str, Arrays], classes: int) -> Reference:
+def _reference(
+    header: dict[str, Any], sections: Mapping[str, Arrays], targets: Targets
+) -> Reference:
     reference = Reference(Roles(**header["roles"]))
     reference.keys = header["keys"]
     for number in range(header["parts"]):
@@ -223,7 +228,7 @@ def _reference(header: dict[str, Any], sections: Mapping[str, Arrays], classes: 
         part = ReferenceRows._make(saved[name].copy() for name in ReferenceRows._fields)
         require(
             len({len(column) for column in part[:-1]}) == 1
-            and within(np.append(part.label, part.prediction), -1, classes)
+            and targets.are_valid(np.append(part.label, part.prediction))
             and within(part.key, 0, len(reference.keys))
             and within(part.text_spans, 0, len(part.text) + 1),
             "the saved reference is out of range",

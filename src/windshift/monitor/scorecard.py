@@ -152,6 +152,8 @@ class Scorecard:
 
     def _task(self) -> Task:
         stream, spec = self.stream, self.stream.spec
+        if spec.targets.is_regression:
+            return Task(0)
         numbers = stream.bookkeeping.codebook.classes[: stream.layout.seen[0].classes].tolist()
         values = [spec.classes.values[number] for number in numbers]
         columns = _columns(values, spec.roles.class_scores)

@@ -18,6 +18,7 @@ from windshift.method import Method
 from windshift.metrics.catalog import MAX_WINDOW, Requirement, metric_name
 from windshift.monitor.methods import METHODS
 from windshift.monitor.methods.on_errors import OnErrors
+from windshift.streams.tasks import TASKS, TaskName
 from windshift.streams.times import duration, has_unit
 
 FALSE_ALARM_EVERY = 500_000
@@ -49,8 +50,12 @@ class Settings:
     metric: list[str]  # the first is the headline; empty for all that the columns allow
     require: list[str]
     window: float | str | None  # rows, or seconds as in "86400s"
+    task: TaskName | None  # None where it is to be inferred
 
     def __post_init__(self) -> None:
+        require(
+            self.task in (None, *TASKS), f"task must be {' or '.join(TASKS)}, not {self.task!r}"
+        )
         require(0 <= self.keep_labels <= 1, "keep_labels must be a share from 0 to 1")
         require(0 <= self.threshold <= 1, "threshold must be from 0 to 1")
         require(
@@ -68,6 +73,14 @@ class Settings:
             ignored = f"applies only to the method auto, and {self.method} would ignore it"
             require(self.false_alarm_every == FALSE_ALARM_EVERY, f"false_alarm_every {ignored}")
             require(self.label_budget is None, f"label_budget {ignored}")
+
+    def check_regression(self, method: Method) -> None:
+        require(
+            not method.needs_classes,
+            f"the method {self.method} needs classes, and this is regression: use auto",
+        )
+        require(self.positive is None, "positive names a class, and this is regression")
+        require(not self.challenger, "the challenger is a classifier, and this is regression")
 
     def make_method(self, own: Any) -> Method:
         params = {name: value for name, value in self.params.items() if "." not in name}

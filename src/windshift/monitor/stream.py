@@ -34,7 +34,7 @@ class RaisedEvent(NamedTuple):
     label_time: float  # of the late label that raised it; else infinite
     event: Event
     raw: Floats  # the labelled rows since the onset, where a callback wants them
-    labels: Ints
+    labels: Floats
 
 
 class Stream:
@@ -98,7 +98,7 @@ class Stream:
         self.bookkeeping.history.clear()
         self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
 
-    def enqueue(self, rows: Ints, labels: Ints, times: Floats) -> None:
+    def enqueue(self, rows: Ints, labels: Floats, times: Floats) -> None:
         queue = self.bookkeeping.label_queue
         if queue.counts["size"][0] + len(rows) > len(queue.heap):
             self.adopt(growth.with_longer_queue(self.state, len(rows)))
@@ -291,8 +291,10 @@ class Stream:
         self.counters.taught = history.pushed[0]
         self.counters.teach_at = history.pushed[0] + user_model.training_size
 
-    def _examples(self, places: Ints) -> tuple[Floats, Ints]:
+    def _examples(self, places: Ints) -> tuple[Floats, Any]:
         history = self.bookkeeping.history
+        if self.spec.targets.is_regression:
+            return history.x[places], self.bookkeeping.history_targets[places]
         return history.x[places], self.bookkeeping.codebook.classes[history.y[places]]
 
     def _is_news(self, finding: Finding) -> bool:

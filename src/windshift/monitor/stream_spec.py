@@ -16,7 +16,7 @@ from windshift.core.window import new_window
 from windshift.errors import require
 from windshift.learners.base import Learner, no_model
 from windshift.method import Embedding, Method, StreamKind, new_now
-from windshift.metrics.catalog import OF_CLASSES, OF_SCORES, WINDOW, Requirement
+from windshift.metrics.catalog import OF_CLASSES, OF_NUMBERS, OF_SCORES, WINDOW, Requirement
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
@@ -31,6 +31,7 @@ from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
 from windshift.streams.features import Features
+from windshift.streams.targets import Targets
 from windshift.streams.times import duration, is_dated, seconds_per_unit
 from windshift.streams.versions import Versions
 
@@ -88,7 +89,7 @@ class StreamSpec:
     learner: Learner | None
     user_model: UserModel | None
     features: Features
-    classes: Classes
+    targets: Targets
     roles: Roles
     has_callback: bool
     waits_by_clock: bool  # assume_after is in seconds, not in the units of the times
@@ -106,6 +107,15 @@ class StreamSpec:
             self.roles.time or not self.waits_by_clock,
             "assume_after is a span, but the rows have no time: give one, or a number of rows",
         )
+        if self.targets.is_regression:
+            require(
+                not self.roles.score, "a score is a class's probability, but this is regression"
+            )
+            require(
+                not self.learner,
+                "the built-in learners are classifiers, but the labels look continuous or the task "
+                "is regression: give your regressor or its predictions, or the learner 'none'",
+            )
         if self.roles.logged:
             require(
                 not self.method.learner, f"{name} has its own classifiers, so cannot watch a log"
@@ -133,9 +143,16 @@ class StreamSpec:
         predicts = self.roles.logged or self.learner or self.user_model
         for metric in [*settings.metric, *(Requirement.parsed(r).metric for r in settings.require)]:
             require(predicts, f"{metric} needs a model, or its predictions")
-            require(metric in OF_CLASSES, f"{metric} is for regression, and these are classes")
+            if self.targets.is_regression:
+                require(metric in OF_NUMBERS, f"{metric} is for classes, and this is regression")
+            else:
+                require(metric in OF_CLASSES, f"{metric} is for regression, and these are classes")
             lacks_scores = self.roles.logged and not self.roles.score
             require(metric not in OF_SCORES or not lacks_scores, f"{metric} needs a score")
+
+    @property
+    def classes(self) -> Classes:
+        return self.targets.classes
 
     @property
     def window(self) -> tuple[float, bool]:
@@ -159,11 +176,13 @@ class StreamSpec:
 
     @property
     def kind(self) -> StreamKind:
-        return StreamKind(self.learner, self.deployed, is_dated(self.roles.time), self._embeddings)
+        dated, regression = is_dated(self.roles.time), self.targets.is_regression
+        return StreamKind(self.learner, self.deployed, dated, self._embeddings, regression)
 
     @property
     def advises(self) -> bool:
-        return self.deployed and (self.settings.challenger or not self.roles.key)
+        is_wanted = self.settings.challenger or not self.roles.key
+        return self.deployed and is_wanted and not self.targets.is_regression
 
     @property
     def training_size(self) -> int:
@@ -206,13 +225,15 @@ class StreamSpec:
     def blank(self, capacity: Capacity) -> StreamState:
         settings, history = self.settings, new_window(capacity, self.history)
         unit = 1.0 if self.waits_by_clock else seconds_per_unit(self.roles.time)
+        regression = self.targets.is_regression
         bookkeeping = Bookkeeping(
             options=scalars(
+                regression=regression,
                 keep_labels=float(settings.keep_labels),
                 scored=self.roles.score or self.user_model is not None,
                 threshold=float(settings.threshold),
                 max_pending=int(settings.max_pending),
-                assumed_label=self.classes.number(settings.assume_label),
+                assumed_label=float(self.targets.label(settings.assume_label)),
                 assume_after=float(settings.assume_after or 0) * unit,
             ),
             counters=scalars(
@@ -234,7 +255,7 @@ class StreamSpec:
             now=new_now(),
             codebook=new_codebook(capacity),
             column_checks=new_column_checks(capacity),
-            timeline=new_timeline(128 if self.roles.key else 2048),
+            timeline=new_timeline(128 if self.roles.key else 2048, regression),
             recent_errors=new_recent_errors(),
             times=new_row_times(capacity, bool(self.roles.time)),
             journal=new_journal(
@@ -244,7 +265,7 @@ class StreamSpec:
                 *self.first_review,
             ),
             history=history,
-            history_predictions=np.zeros(len(history.y), np.int32),
+            history_targets=np.zeros(len(history.y) * regression),
             pending=new_pending(np.empty(0, ROW), np.empty((0, capacity.features))),
             label_queue=new_label_queue(np.empty(0, QUEUED)),
             rng=generator(settings.seed + _LABEL_COIN),

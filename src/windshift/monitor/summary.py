@@ -29,6 +29,7 @@ def overview_of(router: Router, metrics: Callable[..., Any]) -> Overview:
     }
     if spec.learner and not spec.method.learner:
         settings.setdefault("learner", "mixture")
+    settings |= {"task": "regression"} if spec.targets.is_regression else {}
     notes = (
         _with_headlines(router.started, keys) + _label_notes(router, keys) + _column_notes(router)
     )
@@ -76,7 +77,8 @@ def _relevant_settings(router: Router) -> set[str]:
 
 def _key_overview(stream: Stream) -> KeyOverview:
     counters, bin_rows = stream.counters, 1 << int(stream.bookkeeping.timeline.doublings[0])
-    counts = stream.bookkeeping.timeline.counts[: math.ceil(stream.rows / bin_rows)].T.copy()
+    bins, kept = math.ceil(stream.rows / bin_rows), stream.bookkeeping.timeline
+    counts = kept.counts[:bins].T.copy()
     return KeyOverview(
         key=stream.key,
         rows=stream.rows,
@@ -91,6 +93,7 @@ def _key_overview(stream: Stream) -> KeyOverview:
         recoveries=int(counters.recoveries),
         advice=advice_on(stream) if stream.spec.advises and counts[timeline.SCORED].any() else None,
         estimate_events=int(counters.estimate_events),
+        absolute_errors=kept.absolute_errors[:bins].copy() if len(kept.absolute_errors) else None,
         status=stream.status(),
         reference_rows=int(counters.reference_rows),
         has_reference_errors=bool(stream.bookkeeping.recent_errors.has_reference()),
@@ -137,7 +140,7 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
         notes.append("No labels were used, so a change in the labels alone could not be seen.")
     elif spec.deployed and not scored:
         notes.append("No labelled row had a prediction, so the model's errors were not watched.")
-    elif spec.deployed and not spec.advises:
+    elif spec.deployed and not (spec.advises or spec.targets.is_regression):
         notes.append("Use --challenger to hear for each key whether retraining would help.")
     if scored == errors >= 20:
         spellings = ", ".join(map(repr, spec.classes.values[:8]))

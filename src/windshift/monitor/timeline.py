@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Ints
+from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import state
 
 # The columns: labels used, those with a prediction to score, errors among them, rows on which a
@@ -16,6 +16,7 @@ LABELS, SCORED, ERRORS, COMPARED, DISAGREED = range(5)
 class Timeline(NamedTuple):
     doublings: Ints  # one number: a bin is 2 ** doublings rows wide
     counts: Ints
+    absolute_errors: Floats  # of a regressor, summed by bin
 
     def add_row(self, row: int, disagreement: int) -> None:
         bins = len(self.counts)
@@ -27,6 +28,9 @@ class Timeline(NamedTuple):
                     if 2 * at < bins:
                         total = self.counts[2 * at, column] + self.counts[2 * at + 1, column]
                     self.counts[at, column] = total
+            sums = self.absolute_errors
+            for at in range(len(sums)):
+                sums[at] = sums[2 * at] + sums[2 * at + 1] if 2 * at < bins else 0.0
         if disagreement >= 0:
             self.counts[row >> self.doublings[0], COMPARED] += 1
             self.counts[row >> self.doublings[0], DISAGREED] += disagreement
@@ -41,10 +45,14 @@ class Timeline(NamedTuple):
     def correct(self, row: int, more_errors: int) -> None:
         self.counts[row >> self.doublings[0], ERRORS] += more_errors
 
+    def add_error(self, row: int, size: float) -> None:
+        self.absolute_errors[row >> self.doublings[0]] += size
+
     def holds(self, rows: int) -> bool:
         doublings = int(self.doublings[0])
         return 0 <= doublings < 50 and 0 <= rows <= len(self.counts) << doublings
 
 
-def new_timeline(bins: int) -> Timeline:
-    return Timeline(np.full(1, 4, np.int64), np.zeros((bins, 5), np.int64))
+def new_timeline(bins: int, regression: bool) -> Timeline:
+    counts = np.zeros((bins, 5), np.int64)
+    return Timeline(np.full(1, 4, np.int64), counts, np.zeros(bins * regression))

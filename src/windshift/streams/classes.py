@@ -1,5 +1,6 @@
 """Labels and logged predictions as class numbers."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Ints
+from windshift.core.arrays import Floats
 from windshift.errors import InputError, require
 from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
@@ -17,8 +18,9 @@ from windshift.streams.tokens import as_text
 from windshift.streams.values import plain
 
 MAX_CLASSES = 1000
-_MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
+MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
 _PATIENCE = 20  # values for each class, by when a prediction should have named some label
+_FOR_REGRESSION = "to watch a regressor, give its predictions and task='regression' (--task)"
 _LABEL, _PREDICTION = range(2)
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _DECIMAL_COMMA = re.compile(r"^([-+]?\d+),(?!\d{3}$)(\d+)$")  # three digits may be thousands
@@ -79,24 +81,24 @@ class Classes:
             sides.number(value)
         vars(self).update(vars(sides))
 
-    def number(self, label: Any) -> int:
-        """-1 for no label."""
+    def number(self, label: Any) -> float:
+        """NaN for no label."""
         try:
             return self._labels[label]
         except (KeyError, TypeError):
             return self._numbers([label], _LABEL, 1)[0]
 
-    def predicted(self, prediction: Any) -> int:
+    def predicted(self, prediction: Any) -> float:
         """`number` of a model's prediction."""
         try:
             return self._predictions[prediction]
         except (KeyError, TypeError):
             return self._numbers([prediction], _PREDICTION, 1)[0]
 
-    def encode(self, column: pa.Array, predicted: bool = False) -> Ints:
+    def encode(self, column: pa.Array, predicted: bool = False) -> Floats:
         values, indices = distinct(column)
         found = self._numbers(values.tolist(), int(predicted), len(column) - column.null_count)
-        return np.array([*found, -1], np.int32).take(indices)
+        return np.array([*found, math.nan]).take(indices)
 
     @contextmanager
     def unless_refused(self) -> Iterator[None]:
@@ -126,16 +128,16 @@ class Classes:
 
     def _forget_spellings(self) -> None:
         # By exact value, which saves spelling it out.
-        self._labels: dict[Any, int] = {None: -1}
-        self._predictions: dict[Any, int] = {None: -1}
+        self._labels: dict[Any, float] = {None: math.nan}
+        self._predictions: dict[Any, float] = {None: math.nan}
 
-    def _numbers(self, values: list[Any], role: int, rows: int) -> list[int]:
+    def _numbers(self, values: list[Any], role: int, rows: int) -> list[float]:
         seen = self._labels if role == _LABEL else self._predictions
         for value in values:
             if value.__hash__ is None:
                 raise InputError(f"a label must be one value, not {value!r}")
         if all(value in seen or is_missing(value) for value in values):
-            return [seen.get(value, -1) for value in values]
+            return [seen.get(value, math.nan) for value in values]
         with self.unless_refused():
             found = [self._number(value, role) for value in values]
             if self._are_apart(rows):
@@ -144,10 +146,10 @@ class Classes:
                 seen.update(pair for pair in zip(values, found, strict=True) if pair[1] >= 0)
         return found
 
-    def _number(self, value: Any, role: int) -> int:
+    def _number(self, value: Any, role: int) -> float:
         name = canonical(value)
         if name is None:
-            return -1
+            return math.nan
         if name not in self.numbers:
             self.numbers[name] = self._side(name, value) if self.sided else self._add(name, value)
         number = self.numbers[name]
@@ -173,13 +175,14 @@ class Classes:
     def _add(self, name: str, value: Any) -> int:
         if _is_fraction(name):
             require(
-                sum(map(_is_fraction, self.numbers)) < _MAX_FRACTIONS,
-                f"the labels or predictions look continuous (one is {name}), but must be classes",
+                sum(map(_is_fraction, self.numbers)) < MAX_FRACTIONS,
+                f"the labels or predictions look continuous (one is {name}), but were taken "
+                f"for classes: {_FOR_REGRESSION}",
             )
         require(
             len(self.values) < MAX_CLASSES,
             f"the labels or predictions have more than {MAX_CLASSES:,} classes, which is the "
-            "limit: they look continuous, or like ids",
+            f"limit: they look continuous, or like ids; {_FOR_REGRESSION}",
         )
         self.values.append(plain(value))
         return len(self.values) - 1
