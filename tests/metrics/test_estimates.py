@@ -84,7 +84,7 @@ def test_labels_that_the_budget_chose_do_not_bias_it():
     spells = [flipped(binary(250, seed), 0.8 * (seed % 4 == 2), seed) for seed in range(160)]
     log, monitor = joined(*spells), referenced(label_budget=0.05)
     monitor.run(None, **log)
-    assert abs((figures(monitor).estimate - accuracies(log)).mean()) < 0.05
+    assert abs((figures(monitor).estimate - accuracies(log)).mean()) < 0.03
 
 
 def test_many_classes_are_estimated():

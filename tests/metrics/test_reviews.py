@@ -32,6 +32,12 @@ def test_a_model_at_its_bound_keeps_to_the_false_alarm_rate(metric):
     assert not ws.Monitor(require=bound).run(None, **log).events
 
 
+def test_a_requirement_that_cannot_be_checked_is_not_passed():
+    monitor = ws.Monitor(require="precision>=0.5")
+    monitor.run(None, **binary(4000, centre=-3) | {"prediction": np.zeros(4000, int)})
+    assert level(monitor) == "unknown" and "undefined" in monitor.status()[None]["summary"]
+
+
 def test_labels_that_come_first_for_one_class_breach_nothing():
     log, ids, monitor = binary(12_000), np.arange(12_000), referenced(require="precision>=0.75")
     monitor.labels(ids, log["y"], ids + 3000 * log["y"])

@@ -39,7 +39,7 @@ def fair_age(rows: Rows, reference: Rows, classes: int) -> float:
             gaps = np.abs(shares[0] - shares[1])
             if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / len(mine) + 1 / len(others)):
                 age = max(age, ages[np.flatnonzero(gaps > _TOLERANCE)[-1] + 1] + 1)
-    return math.inf if age and longest > horizon else age
+    return math.inf if 2 * age > horizon and longest > horizon else age
 
 
 def is_fair(rows: Rows, now: float, age: float) -> Flags:

@@ -59,8 +59,11 @@ class Windows:
         if history.baseline.has_labels:
             return history.baseline
         rows = history.first
-        if len(rows) < FIRST_STRETCH:
-            rows += self.fair(history.open, math.inf).labelled()[: FIRST_STRETCH - len(rows)]
+        if len(rows) < FIRST_STRETCH and len(later := history.open):
+            is_fair = delays.is_fair(later, later.row[-1], self.fair_age) & ~np.isnan(
+                later.prediction
+            )
+            rows += later[np.flatnonzero(is_fair)[: FIRST_STRETCH - len(rows)]]
         return Baseline(rows)
 
     @cached_property
@@ -106,10 +109,9 @@ class Windows:
         cut = [start for pair in pairwise(starts) for start in range(*pair, MAX_WINDOW)]
         return np.array([*cut, len(rows)])
 
-    def fair(self, rows: Rows, now: float) -> Rows:
-        """Without the labels that had not come by row `now`, or that may be a biased sample."""
-        now = min(now, self.history.open.row[-1]) if len(rows) else now
-        return rows.with_labels(delays.is_fair(rows, now, self.fair_age))
+    def fair(self, rows: Rows) -> Rows:
+        """Without the labels that may be a biased sample."""
+        return rows.with_labels(delays.is_fair(rows, self.history.open.row[-1], self.fair_age))
 
     def labels_before(self, stop: int, now: float, most: int) -> Rows:
         """The latest fair labels, as of row `now`, of the rows before open row `stop`."""
@@ -142,7 +144,7 @@ class Windows:
         labelled = rows.labelled()
         found = np.repeat(measures.realized(task, labelled)[:, None], len(FIGURES), axis=1)
         if len(labelled) < len(rows):
-            rows = self.fair(whole, math.inf).predicted()
+            rows = self.fair(whole).predicted()
             earlier = self.labels_before(start, whole.row[-1], EARLIER_LABELS)
             earlier = earlier.where(~(np.abs(earlier.version - rows.version[-1]) > 0))
             if self.is_calibrated(rows):

@@ -188,7 +188,7 @@ class Components:
             for stream in router.all_streams if is_retuned else []:
                 self.method.reconfigure(stream)
             for stream in router.all_streams if settings.require != former.require else []:
-                stream.scorecard.reconfigure()
+                stream.scorecard.reconfigure(set(former.require) - set(settings.require))
 
     def _spec(self, features: Features, roles: Roles) -> StreamSpec:
         classes = self.targets.classes

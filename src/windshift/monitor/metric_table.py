@@ -80,12 +80,12 @@ def _caveats(windows: Windows) -> list[str]:
     rows, caveats = windows.recent.predicted(), []
     if windows.fair_age:
         caveats.append("Labels come sooner for some classes, so the newest do not count yet.")
-    if len(windows.fair(windows.recent, math.inf).labelled()):
+    if len(windows.fair(windows.recent).labelled()):
         return caveats
     has_labels = len(windows.latest_labels(1))
     source = "at the latest labels" if has_labels else "in the reference"
     if has_labels or windows.is_calibrated(rows):
-        assumed = f"the same output of the model is as often right as {source}"
+        assumed = f"a given output is right as often as {source}"
         assumed = assumed if windows.task.classes else f"errors are of the same size as {source}"
     else:
         assumed = "the scores are true probabilities"

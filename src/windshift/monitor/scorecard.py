@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from windshift.auto import reviews
+from windshift.auto.reviews import concerns, expected_falls, model_versions, requirements
 from windshift.events import Finding
 from windshift.metrics.catalog import Requirement
 from windshift.metrics.history import REFERENCE_ROWS, History
@@ -32,7 +32,7 @@ class Scorecard:
         """Saved with the stream's. It appears at the first review."""
         if "reviews" not in self.stream.memory:
             own = {"labels": 0, "close_at": _CLOSING_ROWS, "fair_age": 0, "fair_until": 0}
-            self.stream.memory["reviews"] = reviews.new_memory() | own
+            self.stream.memory["reviews"] = concerns.new_memory() | own
         return self.stream.memory["reviews"]
 
     def flush(self) -> None:
@@ -55,10 +55,10 @@ class Scorecard:
                 self._close()
         if by_rows:
             is_idle = not (self._expects or stream.spec.roles.version)
-            counts.review_rows = max(rows + reviews.ROWS, self.memory["close_at"] * is_idle)
+            counts.review_rows = max(rows + concerns.ROWS, self.memory["close_at"] * is_idle)
         if stream.spec.reviews_labels or self.memory["concerns"]:
             # A look at many open rows costs more.
-            counts.review_labels = labels + max(reviews.LABELS, len(self.history.open) // 4000)
+            counts.review_labels = labels + max(concerns.LABELS, len(self.history.open) // 4000)
         else:
             counts.review_labels = NEVER
         self.memory["labels"] = labels
@@ -84,11 +84,12 @@ class Scorecard:
         budget = spec.settings.label_budget or 1.0
         return Windows(self.history, self._task(), *spec.window, spec.deployed, first, budget)
 
-    def reconfigure(self) -> None:
-        """Take up other requirements."""
+    def reconfigure(self, dropped: set[str]) -> None:
+        """Take up new requirements, and forget the dropped ones."""
         counts = self.stream.bookkeeping.journal.counts[0]
         counts.review_labels = counts.labels + self.stream.spec.first_review[1]
-        reviews.keep_requirements(self.memory, self.stream.spec.settings.require)
+        for requirement in dropped:
+            self.memory["concerns"].pop(requirement, None)
 
     def headline_metric(self, windows: Windows) -> str:
         return next(iter(self.stream.spec.settings.metric), None) or windows.headline
@@ -100,13 +101,19 @@ class Scorecard:
         memory, is_harm = self.memory, finding.kind == "concept" and finding.direction == "worse"
         is_known = self.stream.spec.roles.version or memory["expected"]
         if is_harm and is_known and not isinstance(finding.incident, str):
-            finding = self._reviews(self.windows()).amended(finding, incident)
+            review = self._look(self.windows())
+            finding = expected_falls.as_confirmation(review, finding, incident)
+            finding = model_versions.with_version(review, finding, incident)
         if memory["concerns"] and finding.status != "degraded":
             finding = replace(finding, status=None)  # so that the whole status is asked for
         return finding, memory["joined"].get(incident, incident)
 
     def version_note(self, windows: Windows) -> str | None:
-        return self._reviews(windows).version_note() if "reviews" in self.stream.memory else None
+        return (
+            model_versions.version_note(self._look(windows))
+            if "reviews" in self.stream.memory
+            else None
+        )
 
     @property
     def _expects(self) -> bool:
@@ -114,8 +121,8 @@ class Scorecard:
 
     def _review(self, by_rows: bool, labels: range) -> list[Finding]:
         spec, memory, found = self.stream.spec, self.memory, []
-        is_falling = memory["expected"] and memory["expected"]["until"] is None
-        lacks_labels = np.isnan(self.history.open.label[-reviews.LABELS :]).mean() > 0.5
+        is_falling = expected_falls.is_falling(memory)
+        lacks_labels = np.isnan(self.history.open.label[-concerns.LABELS :]).mean() > 0.5
         expects = is_falling or (by_rows and self._expects and lacks_labels)
         if not (expects or spec.reviews_labels):
             return []
@@ -123,16 +130,18 @@ class Scorecard:
         if labels.stop >= memory["fair_until"]:  # it takes a pass over all open rows
             memory["fair_age"] = min(windows.fair_age, NEVER)
             memory["fair_until"] = labels.stop + 1 + min(labels.stop, len(self.history.open)) // 8
-        windows.fair_age, looks = memory["fair_age"], self._reviews(windows)
+        windows.fair_age, review = memory["fair_age"], self._look(windows)
         for requirement in spec.settings.require:
-            found += looks.requirement(Requirement.parsed(requirement), labels)
-        found += looks.versions() if spec.roles.version else []
-        return found + (looks.expected_fall() if expects else [])
+            found += requirements.review_requirement(
+                review, Requirement.parsed(requirement), labels
+            )
+        found += model_versions.review_versions(review) if spec.roles.version else []
+        return found + (expected_falls.review_expectation(review) if expects else [])
 
-    def _reviews(self, windows: Windows) -> reviews.Reviews:
+    def _look(self, windows: Windows) -> concerns.Review:
         stream, spec = self.stream, self.stream.spec
         watched = 1 + len(spec.settings.require) + spec.roles.version
-        return reviews.Reviews(
+        return concerns.Review(
             self.memory,
             windows,
             lambda: spec.method.status(stream).status,
@@ -146,7 +155,7 @@ class Scorecard:
         reachable = (
             pending.rows["row"][pending.counts[0].first] if pending.counts["size"][0] else math.inf
         )
-        kept = reviews.SPANS[-1] if stream.spec.settings.require else HISTORY
+        kept = requirements.SPANS[-1] if stream.spec.settings.require else HISTORY
         self.windows().close(reachable, kept)
         self.memory["close_at"] = stream.rows + max(_CLOSING_ROWS, len(self.history.open) // 4)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto import reviews
+from windshift.auto.reviews import concerns
 from windshift.core.arrays import Floats, Ints, mapped
 from windshift.core.box import Box, BoxTemplate
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
@@ -196,7 +196,7 @@ class Stream:
     def status(self) -> Status:
         status = self.spec.method.status(self)
         if "reviews" in self.memory:
-            status = reviews.status(self.memory["reviews"], status)
+            status = concerns.status(self.memory["reviews"], status)
         if status.incident is None:
             return status
         return dataclasses.replace(status, incident=self._id("incident", status.incident))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from windshift.auto import reviews
+from windshift.auto.reviews import concerns
 from windshift.core.arrays import leaves, scalars
 from windshift.core.box import BoxTemplate
 from windshift.core.layout import Capacity
@@ -167,7 +167,7 @@ class StreamSpec:
     @property
     def first_review(self) -> tuple[int, int]:
         """After so many rows, or so many labels."""
-        return reviews.ROWS, reviews.LABELS if self.reviews_labels else NEVER
+        return concerns.ROWS, concerns.LABELS if self.reviews_labels else NEVER
 
     @property
     def deployed(self) -> bool:

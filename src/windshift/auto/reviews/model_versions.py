@@ -1,0 +1,141 @@
+"""When a new version of a model is worse than the one before it.
+
+A version is remembered as its `number`, the row `since` which it has served, its predecessor's
+number (`before`) and losses (`old`), and whether it is `settled`, and so no longer judged.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from windshift.auto.reviews.concerns import LABELS, RELATIVE_RISE, Review
+from windshift.events import Finding
+from windshift.metrics.evidence import Sample
+from windshift.metrics.rows import Rows
+from windshift.metrics.windows import RECENT
+from windshift.status import Status
+
+JUDGED_LABELS = 4000
+_SERVING = 200  # rows: a version that is in none of the latest so many has been withdrawn
+
+Version = dict[str, Any]
+
+
+def review_versions(review: Review) -> list[Finding]:
+    newest = _newest(review)
+    for other in review.memory["versions"]:
+        if other is not newest and review.concern(_topic(other)):
+            summary = (
+                f"Model version {_name(review, other['number'])} is no longer the newest in use."
+            )
+            return review.close(_topic(other), summary, max(review.row - _SERVING, 0), math.nan)
+    concern = newest and review.concern(_topic(newest))
+    if not newest or (newest["settled"] and not concern):
+        return []
+    if not (compared := _compared(review, newest)):
+        return []
+    measure = max(compared, key=lambda name: Sample.rise_from(*compared[name]))
+    new, old = compared[measure]
+    summary = _comparison(review, newest, measure, new, old)
+    if concern and new.mean <= old.mean * (1 + RELATIVE_RISE / 2):
+        newest["settled"] = True
+        return review.close(_topic(newest), summary, review.row, new.mean)
+    is_clear = new.rise_from(old) >= review.threshold(LABELS / len(compared))
+    if concern or (is_clear and new.mean >= old.mean * (1 + RELATIVE_RISE)):
+        figures = measure, new.mean, old.mean, new.size
+        return review.hold(
+            _topic(newest), Status("degraded", summary, newest["since"], None, *figures)
+        )
+    return []
+
+
+def with_version(review: Review, finding: Finding, incident: str) -> Finding:
+    """A method's finding of harm names the version that began about when it did."""
+    newest = _newest(review)
+    if not newest or abs(finding.onset - newest["since"]) > RECENT:
+        return finding
+    if not (summary := _overall(review, newest)):
+        return finding
+    newest["settled"] = True  # so that it is not told twice
+    if (concern := review.concern(_topic(newest))) and concern.incident:
+        review.join(incident, concern.incident)
+    return replace(finding, summary=f"{finding.summary} {summary}")
+
+
+def version_note(review: Review) -> str | None:
+    known = review.memory["versions"]
+    return _overall(review, dict(known[-1])) if len(known) > 1 else None
+
+
+def _newest(review: Review) -> Version | None:
+    """Of those in use, the one that came last, if another came before it."""
+    known, windows = review.memory["versions"], review.windows
+    rows = windows.history.baseline.rows.latest(0 if known else 1) + windows.recent
+    rows = rows.where(~np.isnan(rows.version))
+    numbers, firsts = np.unique(rows.version, return_index=True)
+    for first in sorted(firsts[~np.isin(numbers, [each["number"] for each in known])]):
+        since, before = 0, None
+        if known:
+            since, before = (
+                int(rows.row[first]),
+                int(rows.version[first - 1]) if first else known[-1]["number"],
+            )
+        number = int(rows.version[first])
+        known.append(
+            {"number": number, "since": since, "before": before, "old": {}, "settled": False}
+        )
+    serving = set(rows.latest(_SERVING).version.tolist())
+    newest = next((each for each in known[::-1] if each["number"] in serving), None)
+    return newest if newest and newest["before"] is not None else None
+
+
+def _compared(review: Review, version: Version) -> dict[str, tuple[Sample, Sample]]:
+    """By measure, the version's losses and its predecessor's."""
+    windows, overall = review.windows, review.measure
+    rows = windows.history.baseline.labelled.latest(JUDGED_LABELS) + windows.latest_labels(
+        JUDGED_LABELS
+    )
+    new, old = (
+        _samples(review, rows.where(rows.version == version[each])) for each in ("number", "before")
+    )
+    # The predecessor's labels pass out of reach, so its fullest figures are kept.
+    kept = {name: Sample(*each) for name, each in version["old"].items()}
+    old = kept if kept and kept[overall].size > old[overall].size else old
+    version["old"] = {name: list(each) for name, each in old.items()}
+    version["settled"] |= new[overall].size >= JUDGED_LABELS
+    if not (new[overall].size and old[overall].size):
+        return {}
+    return {name: (new[name], old[name]) for name in new if name in old}
+
+
+def _samples(review: Review, rows: Rows) -> dict[str, Sample]:
+    task = review.windows.given
+    samples = {review.measure: Sample.of(losses := task.losses(rows))}
+    for code in np.unique(rows.label).astype(int).tolist() if task.classes == 2 else []:
+        samples[f"error rate on {review.class_name(code)!r}"] = Sample.of(
+            losses[rows.label == code]
+        )
+    return samples
+
+
+def _overall(review: Review, version: Version) -> str | None:
+    samples = _compared(review, version).get(review.measure)
+    return samples and _comparison(review, version, review.measure, *samples)
+
+
+def _comparison(review: Review, version: Version, measure: str, new: Sample, old: Sample) -> str:
+    return (
+        f"Under model version {_name(review, version['number'])}, from row {version['since']:,}, "
+        f"the {measure} is {review.shown(new.mean)} on {new.size:,} labels, against "
+        f"{review.shown(old.mean)} under {_name(review, version['before'])}."
+    )
+
+
+def _name(review: Review, number: int) -> str:
+    return repr(review.version_names[number])
+
+
+def _topic(version: Version) -> str:
+    return f"version {version['number']}"
