@@ -43,7 +43,7 @@ def test_only_a_change_for_the_worse_fails_the_run():
 
 def test_without_labels_the_summary_says_what_cannot_be_seen():
     ran = invoke("watch", "log.csv", "--prediction", "said", "--ignore", "y", "--id", "n")
-    assert "only input events" in ran.stderr
+    assert "could not be seen" in ran.stderr
 
 
 @pytest.mark.parametrize("in_order", [True, False])

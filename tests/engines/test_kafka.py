@@ -296,6 +296,7 @@ def test_a_live_job_outlasts_a_rebalance_and_an_outage_and_serves_metrics(
         wait_for(lambda: "windshift_rows_total 8000.0" in metrics())
         assert 'windshift_events_total{kind="concept"} 2.0' in metrics()
         assert "windshift_lag 0.0" in metrics()
+        wait_for(lambda: 'labels{key="",metric="accuracy",window="current"} 1000.0' in metrics())
         process.terminate()
         assert process.wait(60) == 143
     assert events_in((tmp_path / "events.jsonl").read_text()) == expected

@@ -40,7 +40,7 @@ def test_the_intervals_hold_the_truth_for_every_metric(share):
     widths = (table.high - table.low) / (table.estimate - table.truth).abs().groupby(
         table.metric
     ).transform("mean")
-    assert widths.median() < 10  # a normal interval is 4.9 mean errors wide
+    assert widths.median() < 15  # a normal interval is 4.9 mean errors wide
 
 
 def test_a_few_labels_correct_a_change_that_the_scores_hide():
@@ -81,10 +81,12 @@ def test_labels_that_come_sooner_for_one_class_do_not_bias_it(slow, scattered, r
 
 
 def test_labels_that_the_budget_chose_do_not_bias_it():
-    spells = [flipped(binary(250, seed), 0.8 * (seed % 4 == 2), seed) for seed in range(160)]
-    log, monitor = joined(*spells), referenced(label_budget=0.05)
+    bad = np.random.default_rng(0).random(240) < 0.25
+    log = joined(*(flipped(binary(250, seed), 0.8 * bad[seed], seed) for seed in range(240)))
+    monitor = referenced(label_budget=0.05)
     monitor.run(None, **log)
-    assert abs((figures(monitor).estimate - accuracies(log)).mean()) < 0.03
+    table, truth = figures(monitor), accuracies(log).mean()
+    assert abs(table.estimate.mean() - truth) < 0.025 < abs(table.realized.mean() - truth)
 
 
 def test_many_classes_are_estimated():

@@ -94,6 +94,18 @@ def test_late_and_corrected_labels_count_in_their_rows_window():
     assert_agrees(monitor, **log)
 
 
+@pytest.mark.parametrize("window", [1000, "1000s"])
+def test_a_waiting_row_keeps_only_its_own_window_open(window):
+    log, monitor, waiting = binary(30_000), ws.Monitor(window=window), [5, 14_500]
+    rows = np.arange(30_000)
+    ids = np.where(np.isin(rows, waiting), rows, np.nan)
+    monitor.run(None, **log | {"y": np.where(ids > 0, np.nan, log["y"])}, id=ids, time=rows)
+    monitor = ws.Monitor.load(monitor.to_bytes())
+    monitor.labels(waiting, log["y"][waiting])
+    assert figures(monitor).start_row.tolist() == rows[::1000].tolist()
+    assert_agrees(monitor, **log)
+
+
 def test_windows_of_time_follow_the_calendar_for_each_key():
     times = pd.date_range("2024-03-01 18:00", periods=60, freq="h").to_series()
     times.iloc[20] = pd.Timestamp("2031-01-01")

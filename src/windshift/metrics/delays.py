@@ -21,8 +21,8 @@ def fair_age(rows: Rows, reference: Rows, classes: int) -> float:
     if not classes or longest < 0:
         return 0
     # Rows that have all had the same time to be labelled.
-    horizon = min(int(longest), len(rows) // 2)
-    older = rows[: len(rows) - horizon].latest(_MOST_ROWS)
+    horizon = min(longest, (rows.row[-1] - rows.row[0]) // 2)
+    older = rows[: np.count_nonzero(rows.row <= rows.row[-1] - horizon)].latest(_MOST_ROWS)
     arrived = older.where(older.arrival - older.row <= horizon)
     counts = np.bincount(arrived.label.astype(np.intp), minlength=classes)
     if _lacks_a_class(counts, older.predicted(), reference):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from windshift.core.arrays import Floats
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.errors import require
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.rows import ARRIVAL, LABEL, ROW, Rows
@@ -19,15 +19,16 @@ class History:
     def __init__(self, width: int, baseline: Baseline | None = None) -> None:
         none = Rows(np.empty((0, width)))
         self.baseline = baseline or Baseline(none)
-        self.first = none  # the first labelled rows that were closed,
-        self.earlier = none  # and the latest
+        self.first = none  # the first labelled rows, up to the last closed window,
+        self.earlier = none  # and the latest of those that were closed
         self.closed: Floats = np.empty((0, 0))  # a line for each window
         self._buffer, self._size = none.values, 0
+        self.runs: Ints = np.zeros(1, np.intp)  # where each run of consecutive open rows starts
         self._labelled = self._searched = 0  # of the open rows, see `labelled_stop`
 
     @property
     def open(self) -> Rows:
-        """Every row since the last closed window."""
+        """The rows of the windows that are not closed."""
         return Rows(self._buffer[: self._size])
 
     def labelled_stop(self) -> int:
@@ -44,8 +45,12 @@ class History:
             self._hold(self.open.values, size)
         self._buffer[self._size : size], self._size = rows, size
         if len(late) and size:
-            places = (late[:, ROW] - self._buffer[0, ROW]).astype(np.intp)
-            held = places >= 0
+            firsts = self._buffer[self.runs, ROW]
+            run = np.searchsorted(firsts, late[:, ROW], "right") - 1
+            places = np.where(run < 0, -1, self.runs[run] + late[:, ROW] - firsts[run]).astype(
+                np.intp
+            )
+            held = places >= 0  # a state from release 0.1 has waiting rows from before its metrics
             self._labelled = max(self._labelled, int(places.max()) + 1)
             for column in (LABEL, ARRIVAL):  # of two labels for one row, the later stays
                 self._buffer[places[held], column] = late[held, column]
@@ -63,16 +68,18 @@ class History:
         self.baseline = Baseline(Rows(self.open.values.copy()))
         self._hold(self._buffer[:0])
 
-    def close(self, rows: int, windows: Floats, kept_labels: int) -> None:
-        """Put the figures of their windows in place of the oldest open rows."""
-        labelled = self.open[:rows].labelled()
-        if len(self.first) < FIRST_STRETCH:
-            self.first += labelled[: FIRST_STRETCH - len(self.first)]
-        labelled = labelled.latest(kept_labels)
-        self.earlier = self.earlier.latest(kept_labels - len(labelled)) + labelled
-        kept = self.closed.reshape(-1, windows.shape[1])
-        self.closed = np.concatenate([kept, windows])[-KEPT_WINDOWS:]
-        self._hold(self.open.values[rows:])
+    def close(self, closing: Flags, windows: Floats, first: Rows, kept_labels: int) -> None:
+        """Put the figures of their windows in place of some open rows."""
+        rows = self.open.where(closing)
+        self.first = first.where(first.row <= max([rows.row[-1], *self.first.row[-1:]]))
+        self.earlier = self.earlier.merged(rows.labelled().latest(kept_labels), kept_labels)
+        self.closed = self.with_closed(windows)[-KEPT_WINDOWS:]
+        self._hold(self.open.where(~closing).values)
+
+    def with_closed(self, windows: Floats) -> Floats:
+        """In order of their first rows."""
+        lines = np.concatenate([self.closed.reshape(-1, windows.shape[1]), windows])
+        return lines if (np.diff(lines[:, 0]) > 0).all() else lines[np.argsort(lines[:, 0])]
 
     def saved(self) -> dict[str, Floats]:
         """By part. The baseline is apart, as keys share it."""
@@ -81,15 +88,13 @@ class History:
 
     def restore(self, saved: Mapping[str, Floats]) -> None:
         rows = saved["open"]
-        require((np.diff(rows[:, ROW]) == 1).all(), "the saved metrics lack some of their rows")
+        require((np.diff(rows[:, ROW]) >= 1).all(), "the saved metrics' rows are out of order")
         self.first, self.earlier = Rows(saved["first"]), Rows(saved["earlier"])
         self.closed = saved["closed"]
         self._hold(rows)
 
     def _hold(self, rows: Floats, room: int = 0) -> None:
-        self._buffer, self._size = (
-            np.empty((max(math.ceil(1.5 * room), len(rows)), rows.shape[1])),
-            len(rows),
-        )
-        self._buffer[: len(rows)] = rows
+        self._buffer = np.empty((max(math.ceil(1.5 * room), len(rows)), rows.shape[1]))
+        self._buffer[: len(rows)], self._size = rows, len(rows)
+        self.runs = np.append(0, np.flatnonzero(np.diff(rows[:, ROW]) > 1) + 1)
         self._labelled = self._searched = 0

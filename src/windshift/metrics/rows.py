@@ -36,6 +36,13 @@ class Rows:
     def __add__(self, later: "Rows") -> "Rows":
         return Rows(np.concatenate([self.values, later.values]))
 
+    def merged(self, other: "Rows", most: int) -> "Rows":
+        """The latest of both."""
+        if not len(self) or not len(other) or self.row[-1] < other.row[0]:
+            return self.latest(max(most - len(other), 0)) + other.latest(most)
+        both = self + other
+        return both[np.argsort(both.row, kind="stable")[-most:]]
+
     def where(self, kept: Flags) -> "Rows":
         return self if kept.all() else Rows(self.values.compress(kept, axis=0))
 

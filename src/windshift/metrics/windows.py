@@ -58,12 +58,13 @@ class Windows:
         history = self.history
         if history.baseline.has_labels:
             return history.baseline
-        rows = history.first
-        if len(rows) < FIRST_STRETCH and len(later := history.open):
-            is_fair = delays.is_fair(later, later.row[-1], self.fair_age) & ~np.isnan(
+        rows, later = history.first, history.open
+        if len(rows) < FIRST_STRETCH and len(later):
+            wanted = delays.is_fair(later, later.row[-1], self.fair_age) & ~np.isnan(
                 later.prediction
             )
-            rows += later[np.flatnonzero(is_fair)[: FIRST_STRETCH - len(rows)]]
+            wanted &= later.row > rows.row.max(initial=-1)
+            rows += later[np.flatnonzero(wanted)[: FIRST_STRETCH - len(rows)]]
         return Baseline(rows)
 
     @cached_property
@@ -85,29 +86,31 @@ class Windows:
     def lines(self, latest: int | None = None) -> Floats:
         """Of every window that is kept, or of the latest few."""
         bounds = self.bounds() if latest is None else self.bounds()[-latest - 1 :]
-        fresh = self._lines(bounds)
-        lines = np.concatenate([self.history.closed.reshape(-1, fresh.shape[1]), fresh])
+        lines = self.history.with_closed(self._lines(bounds[:-1], bounds[1:]))
         return lines if latest is None else lines[-latest:]
 
-    def close(self, before: float, kept_labels: int) -> None:
-        """Close the windows that end before this row. The view is of no use afterwards."""
+    def close(self, reachable: Ints, kept_labels: int) -> None:
+        """Close the past windows that have none of these rows. The view is of no use afterwards."""
         rows, bounds = self.history.open, self.bounds()
-        bounds = bounds[bounds <= min(before - rows.row[0], len(rows) - RECENT)]
-        if len(bounds) > 1:
-            self.history.close(bounds[-1], self._lines(bounds), kept_labels)
+        starts, stops = bounds[:-1], bounds[1:]
+        before, until = np.searchsorted(reachable, [rows.row[starts], rows.row[stops - 1] + 1])
+        if (done := (before == until) & (stops <= len(rows) - RECENT)).any():
+            first = rows[:0] if self.history.baseline.has_labels else self.standard.rows
+            lines = self._lines(starts[done], stops[done])
+            self.history.close(np.repeat(done, stops - starts), lines, first, kept_labels)
 
     def bounds(self) -> Ints:
-        """Among the open rows. The first of those always starts a window."""
-        rows = self.history.open
-        if not self.by_time or not len(rows):
-            return np.append(np.arange(0, len(rows), int(self.size)), len(rows))
-        # One stray time from the future must not swallow the rows after it.
-        times = np.minimum(rows.time, np.nan_to_num(np.append(rows.time[1:], np.nan), nan=np.inf))
-        monday = 4 * _DAY if self.size % _WEEK == 0 else 0
-        periods = np.fmax.accumulate((times - monday) // self.size)
-        starts = [0, *(np.flatnonzero(periods[1:] > periods[:-1]) + 1).tolist(), len(rows)]
-        cut = [start for pair in pairwise(starts) for start in range(*pair, MAX_WINDOW)]
-        return np.array([*cut, len(rows)])
+        """Among the open rows. Each run of those starts a window."""
+        rows, starts, most = self.history.open, self.history.runs, int(self.size)
+        if self.by_time and len(rows):
+            # One stray time from the future must not swallow the rows after it.
+            following = np.nan_to_num(np.append(rows.time[1:], np.nan), nan=np.inf)
+            monday = 4 * _DAY if self.size % _WEEK == 0 else 0
+            periods = np.fmax.accumulate((np.minimum(rows.time, following) - monday) // self.size)
+            starts = np.union1d(starts, np.flatnonzero(periods[1:] > periods[:-1]) + 1)
+            most = MAX_WINDOW
+        runs = pairwise([*starts.tolist(), len(rows)])
+        return np.array([*(start for run in runs for start in range(*run, most)), len(rows)])
 
     def fair(self, rows: Rows) -> Rows:
         """Without the labels that may be a biased sample."""
@@ -116,17 +119,18 @@ class Windows:
     def labels_before(self, stop: int, now: float, most: int) -> Rows:
         """The latest fair labels, as of row `now`, of the rows before open row `stop`."""
         rows, found, span = self.history.open, self.history.open[:0], 2 * most
+        before = rows.row[stop] if stop < len(rows) else math.inf
         stop = min(stop, -(-self.history.labelled_stop() // STEP) * STEP)
         while stop > 0 and len(found) < most:
             part = rows[max(stop - span, 0) : stop]
             is_fair = delays.is_fair(part, now, self.fair_age)
             found = part.where(is_fair).labelled().latest(most - len(found)) + found
             stop, span = stop - span, 2 * span
-        if len(found) < most:
-            earlier = self.history.earlier
-            is_fair = delays.is_fair(earlier, now, self.fair_age)
-            found = earlier.where(is_fair).latest(most - len(found)) + found
-        return found
+        earlier = self.history.earlier
+        if not len(earlier) or (len(found) == most and earlier.row[-1] < found.row[0]):
+            return found
+        is_fair = delays.is_fair(earlier, now, self.fair_age) & (earlier.row < before)
+        return earlier.where(is_fair).merged(found, most)
 
     def latest_labels(self, most: int) -> Rows:
         rows = self.history.open
@@ -167,13 +171,13 @@ class Windows:
         estimate = self.figures(stop - len(self.recent), stop)[1][0, FIGURES.index("estimate")]
         return float(1 - estimate if self.task.classes else estimate)
 
-    def _lines(self, bounds: Ints) -> Floats:
+    def _lines(self, starts: Ints, stops: Ints) -> Floats:
         rows = self.history.open
         width = len(PLACE) + len(FIGURES) * len(measures.names_of(self.given))
-        lines = np.empty((len(bounds) - 1, width))
-        firsts, lasts = rows[bounds[:-1]], rows[bounds[1:] - 1]
+        lines = np.empty((len(starts), width))
+        firsts, lasts = rows[starts], rows[stops - 1]
         lines[:, :4] = np.array([firsts.row, lasts.row, firsts.time, lasts.time]).T
-        for line, (start, stop) in zip(lines, pairwise(bounds.tolist()), strict=True):
+        for line, start, stop in zip(lines, starts.tolist(), stops.tolist(), strict=True):
             line[4], figures = self.figures(start, stop)
             line[5:] = figures.ravel()
         return lines

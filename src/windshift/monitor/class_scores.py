@@ -63,7 +63,11 @@ def of_row(score: Any) -> dict[str, Any]:
     if isinstance(score, Mapping):
         return {str(name): value for name, value in score.items()}
     is_vector = isinstance(score, list | tuple) or getattr(score, "ndim", 0) == 1
-    return {str(place): value for place, value in enumerate(score)} if is_vector else {}
+    return (
+        {str(place): value for place, value in enumerate(score)}
+        if is_vector and len(score) > 1
+        else {}
+    )
 
 
 def most_likely(scores: Floats, names: Sequence[str], classes: Classes) -> Floats:

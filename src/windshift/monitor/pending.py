@@ -81,12 +81,16 @@ class Pending(NamedTuple):
             counts.size -= 1
         return unlabelled
 
-    def held(self) -> tuple[np.ndarray, Floats]:
-        """The rows in order, and the features of those that wait. For Python callers only."""
+    def in_order(self) -> np.ndarray:
+        """For Python callers only."""
         first, size, _ = self.counts.item()
         newer = self.rows[: max(first + size - len(self.rows), 0)]
         older = self.rows[first : first + size]
-        rows = np.concatenate([older.view(np.uint8), newer.view(np.uint8)]).view(self.rows.dtype)
+        return np.concatenate([older.view(np.uint8), newer.view(np.uint8)]).view(self.rows.dtype)
+
+    def held(self) -> tuple[np.ndarray, Floats]:
+        """The rows in order, and the features of those that wait. For Python callers only."""
+        rows = self.in_order()
         return rows, self.raw[rows["place"][rows["place"] >= 0]]
 
 

@@ -151,10 +151,8 @@ class Scorecard:
         )
 
     def _close(self) -> None:
-        stream, pending = self.stream, self.stream.bookkeeping.pending
-        reachable = (
-            pending.rows["row"][pending.counts[0].first] if pending.counts["size"][0] else math.inf
-        )
+        stream = self.stream
+        reachable = stream.bookkeeping.pending.in_order()["row"]
         kept = requirements.SPANS[-1] if stream.spec.settings.require else HISTORY
         self.windows().close(reachable, kept)
         self.memory["close_at"] = stream.rows + max(_CLOSING_ROWS, len(self.history.open) // 4)

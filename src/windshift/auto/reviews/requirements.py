@@ -16,9 +16,11 @@ def review_requirement(review: Review, requirement: Requirement, labels: range) 
     """`labels` are the counts since the last look. A span is judged once half of it is new."""
     topic, metric, cleared = str(requirement), requirement.metric, review.memory["cleared"]
     spans = [each for each in SPANS if 2 * labels.stop // each > 2 * labels.start // each]
+    if not spans:
+        return []
     concern = review.concern(topic)
     breached = concern if concern and concern.status == "degraded" else None
-    rows = review.windows.latest_labels(max(spans, default=0))
+    rows = review.windows.latest_labels(spans[-1])
     rows = rows.where(rows.row >= (breached.since if breached else cleared.get(topic, 0)))
     for span in spans if len(rows) else []:
         latest = rows.latest(span)
