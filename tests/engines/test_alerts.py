@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from samples import model_log
 from webhooks import TOKEN
 
 import windshift as ws
-from windshift.engines import alert_news
+from windshift.engines import alert_news, alerts
 
 WATCH = [*LOG_OPTIONS, "--time", "at", "--key", "shop", "--state", "fraud.state"]
 
@@ -67,6 +68,13 @@ def test_a_replay_of_history_is_one_message_on_how_things_stand(hook):
     invoke("watch", *days([0.05, 0.5] * 6 + [0.05]), *WATCH, "--notify", hook.url)
     (text,) = hook.texts
     assert re.fullmatch(r"Incident opened at .* and closed at .* It follows 5 more .*", text)
+
+
+def test_two_incidents_of_one_key_are_both_told(hook):
+    watch = ["watch", *days([0.05, 0.5]), *WATCH, "--require", "recall>=0.8", "--events", "-"]
+    events = events_in(invoke(*watch, "--notify", hook.url).stdout)
+    assert len({event["incident"] for event in events}) == 2
+    assert all(event["summary"] in hook.texts[0] for event in events[-2:])
 
 
 def test_a_broken_column_is_told(hook):
@@ -143,6 +151,23 @@ def test_a_service_reads_on_while_a_channel_hangs_and_a_kill_loses_no_alert(hook
     assert [text.split()[1] for text in hook.texts] == ["opened"]
 
 
+@pytest.mark.parametrize(("backlog", "first"), [(0, 5), (10**6, 300)])
+def test_a_service_that_raises_an_event_each_second_does_not_flood(
+    hook, monkeypatch, backlog, first
+):
+    second, sent_at = 0, []
+    monkeypatch.setattr(alerts, "time", SimpleNamespace(monotonic=lambda: second))
+    job = SimpleNamespace(monitor=ws.Monitor(), source=SimpleNamespace(lag=backlog), unsaved=False)
+    observer = alerts.Alerts([hook.url], "fraud", is_service=True)
+    figures = {"summary": "It moved.", "measure": "mean", "before": 0, "after": 1, "onset": 0}
+    for second in range(3600):
+        place = {"id": "", "row": second, "method": "auto", "key": str(second % 7), "time": None}
+        observer(job, [ws.Event(kind="input", **figures, **place)])
+        if observer._channels[0].collect(wait=True):
+            sent_at.append(second)
+    assert sent_at[0] == first and 10 < len(sent_at) == len(hook.texts) < 20
+
+
 def test_a_key_mentions_nobody(hook):
     shops = ["@channel", "<!here>", "<@U123>", "[pay](x)", "a\nIncident closed"]
     invoke("watch", *days([0.05, 0.6], shops, spell=600), *WATCH, "--notify", hook.url)
@@ -156,7 +181,7 @@ def test_a_message_fits_its_channel_and_leads_with_what_is_open(room):
     news = {}
     for key in range(500):
         stage = "opened" if key == 400 else "closed"
-        alert_news.add(news, alert_news.Item(str(key), None, "", stage, "row 9", "It moved. " * 20))
+        alert_news.add(news, alert_news.Item(str(key), None, stage, "row 9", "It moved. " * 20))
     text = alert_news.message(news, room)
     assert len(text) <= room and "499 keys" in text and "opened at row 9 for key 400" in text
 

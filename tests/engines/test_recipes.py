@@ -92,8 +92,10 @@ def test_a_service_on_kafka_alerts_while_it_runs(hook, monkeypatch):
     assert [text.split()[:2] for text in hook.texts] == [["Incident", "opened"]]
 
 
-@pytest.mark.parametrize(("error_rate", "status"), [(0.04, 0), (0.25, 3)])
-def test_a_gate_stops_only_a_worse_candidate(error_rate, status):
-    for name, rate in (("current", 0.05), ("candidate", error_rate)):
+@pytest.mark.parametrize(
+    ("error_rates", "status"), [((0.05, 0.04), 0), ((0.02, 0.15), 3), ((0.3, 0.3), 3)]
+)
+def test_a_gate_stops_a_candidate_that_is_worse_or_under_the_bound(error_rates, status):
+    for name, rate in zip(("current", "candidate"), error_rates, strict=True):
         csv.write_csv(payments([rate]).drop_columns(["tx", "at"]), f"{name}.csv")
     assert status_of(GATE) == status

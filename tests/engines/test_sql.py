@@ -101,7 +101,9 @@ def test_a_transaction_that_commits_after_a_run_is_read_by_the_next(postgres):
 def test_a_run_stopped_among_tied_rows_goes_on_exactly(database, id):
     count = 300_000
     n = np.arange(count)
-    database.add("log", pa.table({"at": n // 200_000, "n": n, "x": n * 1.0, "pad": n * 0.5}))
+    database.add(
+        "log", pa.table({"at": n // 200_000, "n": n, "x": n * 1.0, "pad": ["." * 30] * count})
+    )
     read = Reader(database, id=id)
     first = read(chunks=1)
     assert 0 < len(first) < 200_000

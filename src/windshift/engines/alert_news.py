@@ -25,12 +25,11 @@ class Item(NamedTuple):
 
     key: str | None
     column: str | None  # of an input event
-    incident: str | None
     stage: str
     when: str
     summary: str
     opened: str | None = None  # when, if that is news too
-    worst: str | None = None  # what was said before a close, if that is news too
+    previous: str | None = None  # the summary that this one has replaced, if that is news too
     earlier: int = 0  # incidents that this one has replaced
 
 
@@ -53,7 +52,7 @@ def from_events(events: list[Event], open_incidents: OpenIncidents) -> Iterator[
         else:
             continue
         when = _when(event.row, event.time)
-        yield Item(event.key, column, event.incident, stage, when, event.summary)
+        yield Item(event.key, column, stage, when, event.summary)
 
 
 def from_statuses(
@@ -63,24 +62,25 @@ def from_statuses(
     for each in records:
         key, when = repr(each["key"]), _when(each["rows"] - 1, None)
         if each["status"] == "ok" and key in open_incidents:
-            yield Item(each["key"], None, open_incidents.pop(key), "closed", when, each["summary"])
+            del open_incidents[key]
+            yield Item(each["key"], None, "closed", when, each["summary"])
         elif each["status"] == "degraded" and key not in open_incidents:
             open_incidents[key] = each["incident"]
             when = when if each["since"] is None else _when(each["since"], each["since_time"])
-            yield Item(each["key"], None, each["incident"], "opened", when, each["summary"])
+            yield Item(each["key"], None, "opened", when, each["summary"])
 
 
 def add(news: News, item: Item) -> None:
     topic = repr([item.key, item.column])
     if before := news.get(topic):
-        if item.stage in ("worsened", "closed") and before.incident == item.incident:
-            item = item._replace(
-                opened=before.when if before.stage == "opened" else before.opened,
-                worst=before.summary if item.stage == "closed" else None,
-                earlier=before.earlier,
-            )
+        was_open = before.stage in ("opened", "worsened")
+        if was_open and item.stage != "opened":
+            opened = before.when if before.stage == "opened" else before.opened
+            item = item._replace(opened=opened, earlier=before.earlier)
         else:
             item = item._replace(earlier=before.earlier + 1)
+        if was_open and item.stage != "worsened":
+            item = item._replace(previous=before.summary)
     news[topic] = item
 
 
@@ -112,8 +112,8 @@ def _line(item: Item) -> str:
     if item.key is not None:
         line += f" for key {item.key[:_KEY_LENGTH]}"
     line += f". {item.summary}"
-    if item.worst:
-        line += f" Before that: {item.worst}"
+    if item.previous:
+        line += f" Before that: {item.previous}"
     if item.earlier:
         line += f" It follows {item.earlier:,} more since the last alert."
     return line

@@ -46,7 +46,7 @@ class PostgreSQL:
 
     def prepare(self, cursor: Any) -> None:
         cursor.execute("set transaction read only")
-        cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": 1 << 22})
+        cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": 1 << 23})
 
     def timing(self, ask: Ask, time: Column, start: float, where: str) -> Timing:
         is_date = pa.types.is_timestamp(time.type) or pa.types.is_date(time.type)

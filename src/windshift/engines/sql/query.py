@@ -23,7 +23,9 @@ from windshift.streams.times import duration
 
 log = logging.getLogger("windshift")
 
-_DRIVER_PREFIXES = re.compile(r"^[A-Z_]+: |\[\w+\] |Failed to \w+( query)?: |(ERROR|FATAL): +")
+_DRIVER_PREFIXES = re.compile(
+    r"^[A-Z_]+: |(Execution error )?\[\w+\]:? |Failed to \w+( query)?: |(ERROR|FATAL): +"
+)
 
 
 class Query:
@@ -48,10 +50,17 @@ class Query:
         saved = position or {}
         schema = Schema(columns, self._options, saved, self._warn)
         watermark = Watermark(columns, self._lag, saved.get("watermark", {}))
+        if saved and "watermark" not in saved:
+            self._warn("is new to this state: all rows of the query count as new.")
         count = 0
         with self._connected() as (ask, fields):
             for batch in ask(self._statement(ask, fields, schema, watermark)):
-                cells = self._cells(batch, schema)
+                if not count:
+                    self._declare(batch.schema, schema)
+                cells = {
+                    name: cells_of(schema, name, self._database.typed(column))
+                    for name, column in zip(schema.names, batch.columns, strict=True)
+                }
                 rows, faults = schema.convert(cells)
                 is_new, relabelled = np.ones(len(rows), bool), []
                 if resumable:
@@ -129,11 +138,9 @@ class Query:
         listed = ", ".join(f"{each} as v{index}" for index, each in enumerate(selected))
         return f"select {listed} from q where {where}{order}"
 
-    def _cells(self, batch: pa.RecordBatch, schema: Schema) -> dict[str, pa.Array]:
-        columns = dict(zip(schema.names, map(self._database.typed, batch.columns), strict=True))
-        fields = {name: pa.field(name, column.type) for name, column in columns.items()}
-        declare_types(schema, {n: f for n, f in fields.items() if self._database.declares(f.type)})
-        return {name: cells_of(schema, name, column) for name, column in columns.items()}
+    def _declare(self, result: pa.Schema, schema: Schema) -> None:
+        fields = zip(schema.names, result, strict=True)
+        declare_types(schema, {n: f for n, f in fields if self._database.declares(f.type)})
 
     def _warn(self, predicate: str) -> None:
         log.warning("%s %s", self.name, predicate)
