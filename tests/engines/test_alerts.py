@@ -42,11 +42,10 @@ def test_an_incident_is_told_as_it_opens_worsens_and_closes(hook):
     for day in days([0.05, 0.3, 0.8, 0.05, 0.05]):
         ran = invoke("watch", day, *WATCH, "--notify", hook.url, "--events", "-")
         events += events_in(ran.stdout)[-1:]
-    second = "worsened" if events[0]["incident"] == events[1]["incident"] else "opened"
-    assert [text.split()[1] for text in hook.texts] == ["opened", second, "closed"]
+    assert [text.split()[1] for text in hook.texts] == ["opened", "worsened", "closed"]
     assert [each["type"] for each in hook.received] == ["failure", "failure", "success"]
     assert {each["title"] for each in hook.received} == {"windshift: fraud"}
-    for text, event in zip(hook.texts[:2], events[:2], strict=True):
+    for text, event in zip(hook.texts, events, strict=True):
         assert all(part in text for part in ("key north", event["time"], event["summary"]))
 
 
