@@ -22,3 +22,13 @@ def test_a_checkpoint_of_the_first_release_carries_on():
     assert drift["status"] == "degraded" and 2000 < drift["row"] < 2100
     assert set(drift) == set(EVENTS.names)
     assert ws.Monitor.load(saved).totals().rows == len(Y)
+
+
+def test_a_regressors_key_is_watched_across_batches():
+    forecasts = SEQ % 7
+    sold = forecasts + SEQ % 3 - 1 + 3 * (SEQ >= 2000)
+    rows = pa.record_batch([ROWS["c0"], sold, forecasts, SEQ], ROWS.schema.names)
+    worker = Worker(WORKER.names, WORKER.roles, None, {"task": "regression"}, 1 << 30)
+    _, saved = worker.more_of_key("a", [rows[:2002]], None)
+    (drift, *_), _ = worker.more_of_key("a", [rows[2002:]], saved)
+    assert "under-predicts" in drift["summary"] and 2000 < drift["row"] < 2050

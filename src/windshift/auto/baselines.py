@@ -12,7 +12,9 @@ from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
 from windshift.auto.incidents import History, resume
 from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING
+from windshift.auto.residuals import FIRST_FIT, NEVER, rescore
 from windshift.auto.watcher import AutoWatcher
+from windshift.core.box import Box
 from windshift.method import StreamView
 
 SCOPES = {
@@ -27,7 +29,7 @@ SHARES = ("categories", "predictions", "labels")
 
 def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
     """Each scope has hits and observations in its reference, and then in its present baseline."""
-    performance, columns = watcher.performance, watcher.columns
+    performance, columns, residuals = watcher.performance, watcher.columns, watcher.residuals
     counts = performance.bank.signals["counts"]
     table = np.column_stack([performance.reference, counts[:, 1], counts[:, 0] + counts[:, 1]])
     found = {name: table[scope] for name, scope in SCOPES.items()}
@@ -36,6 +38,9 @@ def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
     ring = performance.outcomes
     found["latest labels"] = np.column_stack([ring["row"], ring["label"], ring["prediction"]])
     found["latest labels"][performance.scalars[0].labels :, 0] = -1
+    if len(residuals.pairs):
+        found["latest amounts"], found["usual errors"] = residuals.pairs, residuals.usual
+        found["error units"] = residuals.units[: residuals.scalars[0].bins]
     for name in SHARES:  # by code: rows without it, and with it
         found[name] = getattr(watcher, name).bank.signals["counts"][:, :2]
     return found
@@ -69,11 +74,21 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
         performance.reference[at] = table[:, :2]
         performance.observed[at] = np.maximum(table[:, 1], table[:, 3])
         restart(performance.bank, at, table[:, 2], table[:, 3])
-    labels = found["latest labels"][np.argsort(found["latest labels"][:, 0], kind="stable")]
-    labels = labels[labels[:, 0] >= 0][-len(performance.outcomes) :]
+    order = np.argsort(found["latest labels"][:, 0], kind="stable")
+    order = order[found["latest labels"][order, 0] >= 0][-len(performance.outcomes) :]
+    labels = found["latest labels"][order]
     ring = performance.outcomes[: len(labels)]
     ring["row"], ring["label"], ring["prediction"] = labels.T
     ring["band"] = ring["misranked"] = -1
+    if "latest amounts" in found:
+        residuals, units = stream.watcher.residuals, found["error units"]
+        residuals.pairs[: len(order)] = found["latest amounts"][order]
+        residuals.units[: len(units)], residuals.usual[:] = units, found["usual errors"]
+        residuals.scalars["bins"], residuals.scalars["fit_at"] = (
+            len(units),
+            NEVER if len(units) else FIRST_FIT,
+        )
+        rescore(Box(residuals), performance.outcomes, order[:0])
     s.labels = s.live_labels = len(labels)
     performance.observed[:] = (
         performance.observed * s.labels / max(performance.observed[OVERALL], 1)

@@ -248,7 +248,8 @@ class InputChange:
 
     def _name(self, alarm: Alarm) -> str:
         outputs = {"predictions": "the model's predictions", "labels": "the labels"}
-        return self._feature(alarm) or outputs.get(alarm.source, "the model's confidence")
+        output = "the model's " + ("prediction" if self.stream.kind.regression else "confidence")
+        return self._feature(alarm) or outputs.get(alarm.source, output)
 
     def _title(self, alarm: Alarm) -> str:
         return f"'{self._name(alarm)}'" if self._feature(alarm) else self._name(alarm)

@@ -8,12 +8,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from windshift.auto import baselines, calendar, incidents, input_changes
+from windshift.auto import (
+    baselines,
+    calendar,
+    incidents,
+    input_changes,
+    residual_incidents,
+    residuals,
+)
 from windshift.auto.evidence import Bank
 from windshift.auto.incidents import History, Incidents
 from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
 from windshift.auto.pair import has_risen
-from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP
+from windshift.auto.performance import COUNT, HITS, KEPT, OVERALL, WARM_UP
 from windshift.auto.watcher import SCORE, AutoWatcher, new_watcher
 from windshift.auto.wording import moved
 from windshift.core.arrays import walk
@@ -32,6 +39,7 @@ class Auto(Method):
     label_budget: float | None = None  # the share of the labels that it may ask for
 
     version: ClassVar[int] = 2
+    needs_classes: ClassVar[bool] = False
     relearns: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -57,7 +65,10 @@ class Auto(Method):
                 watcher.embeddings.fit_directions(at)
         history, findings = History.of(stream), []
         alarmed = history.last_alarm
-        findings.append(Incidents(stream, history).answer())
+        policy = residual_incidents.ResidualIncidents if stream.kind.regression else Incidents
+        findings.append(policy(stream, history).answer())
+        if watcher.residuals.scalars[0].wants_fit:
+            residuals.refit(watcher.residuals, watcher.performance)
         if history.last_alarm != alarmed:
             _after_concept_change(stream)
         while alarms := input_changes.alarms(stream):
@@ -66,12 +77,14 @@ class Auto(Method):
         return [each for each in findings if each]
 
     def status(self, stream: StreamView) -> Status:
-        return incidents.status(stream)
+        return (residual_incidents if stream.kind.regression else incidents).status(stream)
 
     def end_reference(self, stream: StreamView) -> None:
         watcher: AutoWatcher = stream.watcher
         calendar.fit_seasons(watcher, float(stream.now.time))
         performance = watcher.performance
+        if stream.kind.regression and 2 * WARM_UP <= performance.scalars[0].labels < KEPT:
+            residuals.refit(watcher.residuals, performance)
         s, counts = performance.scalars[0], performance.bank.signals["counts"][OVERALL:]
         if counts[0].sum() >= WARM_UP and s.deployed:
             s.has_reference = True

@@ -11,6 +11,7 @@ from windshift.auto.performance import (
     FIRST_CLASS,
     OVERALL,
     RANKING,
+    RESIDUAL_SIGNALS,
     Performance,
 )
 from windshift.core.arrays import Floats, Ints
@@ -45,10 +46,14 @@ def measure_of(signal: int, stream: StreamView) -> Measure:
 
 def kept(performance: Performance, since: int = 0) -> Any:
     """The remembered labels of rows `since` onward, in the order of their rows."""
-    labels, ring = int(performance.scalars[0].labels), performance.outcomes
-    outcomes = ring[np.arange(max(labels - len(ring), 0), labels) % len(ring)]
-    outcomes = outcomes[outcomes["row"] >= since]
-    return outcomes[np.argsort(outcomes["row"], kind="stable")]
+    return performance.outcomes[places(performance, since)]
+
+
+def places(performance: Performance, since: int) -> Ints:
+    labels, rows = int(performance.scalars[0].labels), performance.outcomes["row"]
+    used = np.arange(max(labels - len(rows), 0), labels) % len(rows)
+    used = used[rows[used] >= since]
+    return used[np.argsort(rows[used], kind="stable")]
 
 
 def counts(outcomes: Any, signals: int) -> tuple[Any, Any]:
@@ -85,6 +90,9 @@ def errors_by_class(before: Any, after: Any, stream: StreamView) -> Shift:
 
 
 def _observations(outcomes: Any) -> tuple[Ints, Floats]:
+    if outcomes["hits"].any():
+        hits = outcomes["hits"][:, None] >> np.arange(len(RESIDUAL_SIGNALS)) & 1
+        return np.broadcast_to(RESIDUAL_SIGNALS, hits.shape), hits * 1.0
     label, prediction, band, misranked = (
         outcomes[name].astype(int) for name in ("label", "prediction", "band", "misranked")
     )

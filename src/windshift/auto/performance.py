@@ -18,6 +18,9 @@ from windshift.core.layout import Capacity
 OPENING, CLOSING, OVERALL, RANKING, FIRST_BAND = range(5)
 BAND_EDGES = (0.75, 0.95)  # where bands of confidence start; two classes each have their own
 FIRST_CLASS = FIRST_BAND + 2 * len(BAND_EDGES)
+# A regressor's take the places, and so the false alarms and the policy, of the error rate, the
+# recall of two classes and the ranking.
+RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # Shares of the labels' false alarms: those, then the recalls and precisions together.
 DEPLOYED = (0.1, 1.0, 0.35, 0.03, 0.08, 0.4, 0.04)
 LEARNING = (0.02, 1.0, 0.8, 0.0, 0.0, 0.18, 0.0)
@@ -35,7 +38,14 @@ KEPT = 2048  # labels, for onsets and figures
 HITS, COUNT = 0, 1
 
 OUTCOME = np.dtype(
-    [("row", "i8"), ("label", "i2"), ("prediction", "i2"), ("band", "i1"), ("misranked", "i1")]
+    [
+        ("row", "i8"),
+        ("label", "i2"),
+        ("prediction", "i2"),
+        ("band", "i1"),
+        ("misranked", "i1"),
+        ("hits", "u1"),  # a regressor's: a bit for each of RESIDUAL_SIGNALS, and one that is set
+    ]
 )
 
 
@@ -54,12 +64,7 @@ class Performance(NamedTuple):
     def see(self, now: Any, classes: int, hour: int, terms: Terms) -> bool:
         """Score a label. `terms.every` is in rows. True is an alarm."""
         s, wrong = self.scalars[0], now.prediction != now.label
-        s.labels += 1
-        s.live_labels += not now.in_reference
-        outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
-        outcome.row = -1 if now.in_reference else now.labelled_row
-        outcome.label, outcome.prediction = now.label, now.prediction
-        outcome.band = outcome.misranked = -1
+        outcome = self.keep(now)
         mixed_fairly = self.delays.see(now, classes, wrong, s.most_errors)
         if now.labelled_row < s.since:  # it tells of the time before the last change
             return False
@@ -83,26 +88,51 @@ class Performance(NamedTuple):
             if signal < 0:
                 continue
             hit = int(outcome.misranked if signal == RANKING else wrong)
-            seasonal = self.bank.bounded(signal, self.seasons.add(signal, hour, hit, 1))
-            offset = seasonal if signal == OVERALL else offset
-            alarm |= self.observe(signal, hit, seasonal, now)
-            self.observed[signal] += 1
-            if self.bank.is_due(signal):
-                _fit(self, signal, now, terms)
-            if signal == s.lead:
-                alarm |= self.observe(CLOSING, hit, seasonal, now)
-                s.hits, s.count = s.hits + hit, s.count + 1
-                s.review_at += s.patience // FEWEST_SEEN
-                s.review_at = min(s.review_at, s.labels + s.patience)
-                closing = self.bank.bets[CLOSING, 0]
-                # A short burst is over once the whole incident looks more well than harmed.
-                if closing.slope * s.hits > closing.cost * s.count:
-                    closing.limit = min(closing.limit, LEAST_RECOVERY)
+            asked, seasonal = self.score(signal, hit, hour, now, terms)
+            alarm, offset = alarm or asked, seasonal if signal == OVERALL else offset
         if not mixed_fairly:  # expect of the label what its class gives
             known = self.reference[recall, COUNT] >= WARM_UP
             offset = (self.usual(recall) if known else 1.0) - self.usual(OVERALL)
         alarm |= self.observe(OPENING, int(wrong), offset, now)
-        return alarm or (s.lead >= 0 and s.labels > s.review_at)
+        return alarm or self.needs_review()
+
+    def keep(self, now: Any) -> Any:
+        """Count a label, and give its record in the ring."""
+        s = self.scalars[0]
+        s.labels += 1
+        s.live_labels += not now.in_reference
+        outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
+        outcome.row = -1 if now.in_reference else now.labelled_row
+        outcome.label, outcome.prediction = now.label, now.prediction
+        outcome.band = outcome.misranked = -1
+        return outcome
+
+    def score(self, signal: int, hit: int, hour: int, now: Any, terms: Terms) -> tuple[bool, float]:
+        """Whether it raised an alarm, and what its season adds to the rate."""
+        s = self.scalars[0]
+        seasonal = self.bank.bounded(signal, self.seasons.add(signal, hour, hit, 1))
+        alarm = self.observe(signal, hit, seasonal, now)
+        self.observed[signal] += 1
+        if self.bank.is_due(signal):
+            _fit(self, signal, now, terms)
+        if signal == s.lead:
+            alarm |= self.observe(CLOSING, hit, seasonal, now)
+            s.hits, s.count = s.hits + hit, s.count + 1
+            s.review_at += s.patience // FEWEST_SEEN
+            s.review_at = min(s.review_at, s.labels + s.patience)
+            closing = self.bank.bets[CLOSING, 0]
+            # A short burst is over once the whole incident looks more well than harmed.
+            if closing.slope * s.hits > closing.cost * s.count:
+                closing.limit = min(closing.limit, LEAST_RECOVERY)
+        return alarm, seasonal
+
+    def needs_review(self) -> bool:
+        return self.scalars[0].lead >= 0 and self.scalars[0].labels > self.scalars[0].review_at
+
+    def labelled(self, now: Any) -> float:
+        """The share of the rows."""
+        labels = self.scalars[0].live_labels
+        return 1.0 if now.in_reference else min((labels + 1) / (now.row + 2), 1.0)
 
     def observe(self, signal: int, hit: int, offset: float, now: Any) -> bool:
         self.bank.add_hits(signal, hit, 1, offset)
@@ -141,9 +171,8 @@ def observations_between_alarms(state: Performance, signal: int, now: Any, every
     members = 1 if signal < FIRST_BAND else FIRST_CLASS - FIRST_BAND
     share = (DEPLOYED if s.deployed else LEARNING)[group]
     share /= s.classes if signal >= FIRST_CLASS else members
-    labelled = 1.0 if now.in_reference else min((s.live_labels + 1) / (now.row + 2), 1.0)
     observed = state.observed[signal] / s.labels if signal >= OVERALL else 1.0
-    return every * labelled * observed / share
+    return every * state.labelled(now) * observed / share
 
 
 @rare

@@ -47,6 +47,7 @@ KINDS = (
     Kind(1, True, {0.25: 0.1, 0.5: 0.1, 1: 0.15, 2: 0.65}),
     Kind(1, True, {1: 0.3, 2: 0.7}),
     Kind(1, True, {}),
+    Kind(1, False, {0.25: 0.1, 0.5: 0.2, 1: 0.6, 2: 0.1}),
 )
 (
     LEVEL,  # the normal score of a value's rank
@@ -70,6 +71,7 @@ KINDS = (
     LEARNER_ERROR,
     LEARNER_SCOPED_ERROR,
     STATUS,  # one bet, between two given rates
+    RESIDUAL_SIZE,  # of a regressor's error
 ) = range(len(KINDS))
 COLUMN_SIGNALS = SHARE
 MOST_BETS = max(len(kind.moves) for kind in KINDS)

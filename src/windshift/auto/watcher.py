@@ -10,6 +10,7 @@ from windshift.auto.columns import REFIT, Columns, new_columns
 from windshift.auto.evidence import LONGEST_MEMORY, Terms
 from windshift.auto.pair import ClassifierPair, new_pair
 from windshift.auto.performance import OVERALL, Performance, new_performance
+from windshift.auto.residuals import Residuals, new_residuals
 from windshift.auto.seasons import DAY, WEEK, hour_of_week
 from windshift.auto.shares import Shares, new_shares
 from windshift.auto.signals import COLUMN_SIGNALS, UNSEEN
@@ -23,7 +24,7 @@ LABELS_SHARE = 0.8  # of the false alarms; a failing model matters more than a m
 LABELS_STOPPED = 10_000  # rows without a label, after which the inputs have them all
 CLASSES_SHARE = 0.05  # of the inputs' false alarms, for the predicted and the true classes each
 SEEN_BITS = 1 << 19  # tells a few hundred thousand categories from new ones
-SCORE = 0  # the column of a deployed model's confidence; the features follow
+SCORE = 0  # the column of a deployed model's confidence or forecast; the features follow
 
 
 @state
@@ -40,15 +41,16 @@ class AutoWatcher(NamedTuple):
     embeddings: Vectors
     texts: Vectors  # by column
     performance: Performance
+    residuals: Residuals
     pair: ClassifierPair
     budget: LabelBudget
 
     def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
         s, columns, live = self.scalars[0], self.columns, not now.in_reference
-        now.disagreement = self.pair.compare(layout, x, now.prediction)
+        now.disagreement = self.pair.compare(layout, x, -1 if s.regression else now.prediction)
         now.wants_label = now.in_reference or self.budget.wants()
         hour, fraction = hour_of_week(now.time if len(columns.seasons.profile) else math.nan)
-        self.count_runs(x, now.prediction)
+        self.count_runs(x, now.forecast if s.regression else now.prediction)
         rows = columns.scalars[0].rows
         watched = len(self.features) + len(self.embedded) + s.scored
         each = self.input_terms(now, (1 - 2 * CLASSES_SHARE) / max(watched, 1))
@@ -56,9 +58,10 @@ class AutoWatcher(NamedTuple):
 
         columns.begin_row(hour, fraction)
         self.categories.begin_row(hour)
-        s.scored |= s.deployed and not math.isnan(now.confidence)
+        output = now.forecast if s.regression else now.confidence
+        s.scored |= s.deployed and not math.isnan(output)
         if s.scored:
-            columns.see(SCORE, now.confidence, False)
+            columns.see(SCORE, output, False)
         for index in range(len(self.features)):
             at, feature = index + 1, self.features[index]
             value, is_text = x[feature], layout.categories[feature] > 0
@@ -86,7 +89,7 @@ class AutoWatcher(NamedTuple):
             alarm |= self.embeddings.see(at, rows % KEPT, each, live)
             alarm |= self.embeddings.wants_fit(at)
 
-        if s.deployed and now.prediction >= 0:
+        if s.deployed and now.prediction >= 0 and not s.regression:
             share = CLASSES_SHARE if watched else 1 - CLASSES_SHARE
             alarm |= self.predictions.see(now.prediction, hour, self.input_terms(now, share), live)
         if hour >= 0 and math.isnan(s.first_time):
@@ -109,15 +112,19 @@ class AutoWatcher(NamedTuple):
         if not now.in_reference:
             s.last_label, s.labelled = now.row, True
         # A learner is sure to get right the very row that it has just learned.
-        if not s.deployed and self.is_repeat(1, x, now.label):
+        if not s.deployed and self.is_repeat(1, x, now.target if s.regression else now.label):
             return alarm
         terms = Terms(s.every / LABELS_SHARE, 0.0, s.repeats, 0.0, True, LONGEST_MEMORY, 1.0)
         hour = hour if s.deployed else -1
-        alarm |= performance.see(now, layout.seen[0].classes, hour, terms)
+        if s.regression:
+            alarm |= self.residuals.see(performance, now, hour, terms)
+        else:
+            alarm |= performance.see(now, layout.seen[0].classes, hour, terms)
         if not now.in_reference:
             usual = max(performance.bank.signals[OVERALL].mean, 0.01)
             suspicious = performance.bank.is_suspicious(OVERALL)
-            self.budget.hear(now.prediction != now.label, usual, suspicious, late)
+            wrong = self.residuals.is_large(now) if s.regression else now.prediction != now.label
+            self.budget.hear(wrong, usual, suspicious, late)
         return alarm
 
     def input_terms(self, now: Any, share: float) -> Terms:
@@ -146,7 +153,7 @@ class AutoWatcher(NamedTuple):
                 self.columns.bank.forget(at * COLUMN_SIGNALS + UNSEEN)
         return unseen
 
-    def is_repeat(self, which: int, x: Floats, code: int) -> bool:
+    def is_repeat(self, which: int, x: Floats, code: float) -> bool:
         previous = self.previous[which]
         differences = int(previous[0] != code)
         previous[0] = code
@@ -156,7 +163,7 @@ class AutoWatcher(NamedTuple):
             previous[feature + 1] = value
         return differences == 0
 
-    def count_runs(self, x: Floats, prediction: int) -> None:
+    def count_runs(self, x: Floats, prediction: float) -> None:
         """Rows that nearly always come in copies show it long before a rare signal could."""
         s = self.scalars[0]
         s.run += 1
@@ -182,6 +189,7 @@ def new_watcher(
         scalars=scalars(
             every=every,
             deployed=kind.deployed,
+            regression=kind.regression,
             scored=False,  # whether a deployed model has given a score
             labelled=False,
             last_label=0,  # the row at which it came
@@ -207,6 +215,7 @@ def new_watcher(
         embeddings=new_vectors([each.stop - each.start for each in kind.embeddings], True),
         texts=new_vectors([WORD_BUCKETS] * width * (capacity.slots > 0), False),
         performance=new_performance(capacity, kind.deployed, kind.dated),
+        residuals=new_residuals(capacity, kind.regression),
         pair=new_pair(capacity, seed),
         budget=new_budget(label_budget, seed),
     )

@@ -14,7 +14,7 @@ from windshift.job.outputs import Output
 from windshift.monitor.monitor import Monitor
 
 _PERIOD = 2.0  # seconds; longer where saving would take more than a fifth of the time
-_CHANGEABLE = ("ignore", "false_alarm_every", "max_memory", "window")
+_CHANGEABLE = ("ignore", "false_alarm_every", "max_memory", "window", "task")
 
 
 @contextmanager
@@ -43,6 +43,7 @@ def resumed(
         metric=fresh.settings.metric,
         require=fresh.settings.require,
         window=fresh.settings.window,
+        task=fresh.settings.task,
     )
     before = vars(saved.settings) | saved.bookmark.get("columns", columns)
     changes = [

@@ -173,6 +173,11 @@ class Components:
 
     def reconfigure(self, settings: Settings) -> None:
         former, router = self.settings, self.router
+        if settings.task not in (None, self.targets.task):
+            is_open = self.targets.task is None and not self.is_under_way
+            is_same = self.targets.task is None and settings.task == "classification"
+            require(is_open or is_same, f"the task cannot become {settings.task}: start afresh")
+            self._settle(settings.task)
         if router:
             router.spec.check_metrics(settings)
         is_retuned = settings.false_alarm_every != former.false_alarm_every

@@ -195,8 +195,12 @@ class Monitor:
         metric: str | Iterable[str] | None = None,
         require: str | Iterable[str] | None = None,
         window: float | str | timedelta | None = None,
+        task: Any = None,
     ) -> None:
-        """Change the settings that may change while a monitor is under way, as after `load`."""
+        """Change the settings that may change while a monitor is under way, as after `load`.
+
+        Once rows have come, `task` may only confirm the one that they were taken for.
+        """
         changes: dict[str, Any] = {
             "ignore": None if ignore is None else _names(ignore),
             "false_alarm_every": false_alarm_every,
@@ -204,6 +208,7 @@ class Monitor:
             "metric": None if metric is None else metric_names(metric),
             "require": None if require is None else requirements(require),
             "window": window_size(window),
+            "task": task,
         }
         given = {name: value for name, value in changes.items() if value is not None}
         self._parts.reconfigure(dataclasses.replace(self.settings, **given))

@@ -116,7 +116,6 @@ def _has_value(value: Any) -> bool:
 def _numeral(value: Any) -> float:
     """NaN for a word."""
     try:
-        number = float(canonical(value) or "nan")
+        return min(max(float(canonical(value) or "nan"), -LARGEST), LARGEST)
     except ValueError:
         return math.nan
-    return number if math.isfinite(number) else math.nan

@@ -1,0 +1,207 @@
+"""A regressor's incidents and status: a classifier's policy, told in errors and bias."""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from windshift.auto import incidents, outcomes
+from windshift.auto.evidence import CELLS
+from windshift.auto.incidents import (
+    CLEAR,
+    FEW_LABELS,
+    NOTABLE,
+    SUSTAINED,
+    Change,
+    History,
+    Incidents,
+)
+from windshift.auto.onsets import changed_rows, standard_errors
+from windshift.auto.residuals import LARGE, OUTLIER, OVER, UNDER, Residuals, usual_errors
+from windshift.auto.wording import capitalised, moved, numbers
+from windshift.core.arrays import Floats, Ints
+from windshift.events import Finding, Shift
+from windshift.method import StreamView
+from windshift.status import Status
+
+MAE, BIAS = "mean absolute error", "mean bias"
+ONE_SIDED = 0.5  # of the mean absolute error: a bias that is three quarters of all the error
+UNEXPLAINED = 1.5  # times the usual mean absolute error
+
+
+class Errors(NamedTuple):
+    mae: float
+    bias: float  # prediction minus label
+
+    @classmethod
+    def of(cls, pairs: Floats) -> "Errors":
+        errors = pairs[:, 0] - pairs[:, 1]
+        return cls(float(np.abs(errors).mean()), float(errors.mean()))
+
+    def leaning(self, stream: StreamView, since: int) -> str:
+        """What the model does, if its errors lean to one side."""
+        side = UNDER if self.bias < 0 else OVER
+        if abs(self.bias) <= ONE_SIDED * self.mae and _harmed_side(stream, since) != side:
+            return ""
+        return "under-predicts" if side == UNDER else "over-predicts"
+
+
+class ResidualIncidents(Incidents):
+    def __init__(self, stream: StreamView, history: History) -> None:
+        super().__init__(stream, history)
+        self.residuals: Residuals = stream.watcher.residuals
+        self.last_change = history.last_change
+
+    def answer(self) -> Finding | None:
+        spread = self.residuals.spread
+        progress, found = spread.progress()[0], super().answer()
+        if self.history.incident is None and found is None and progress.max() > 1:
+            rows, pairs = _remembered(self.stream, int(self.s.since))
+            cells = [self.residuals.cell((f - y) / self.residuals.unit(f)) for f, y in pairs]
+            age = int(spread.bets[0, progress.argmax()].age)
+            count = changed_rows(np.array(cells, float), spread.signals["mean"][0], age)
+            found = self._worsen(self._since(LARGE, int(rows[-count])), False)
+        if self.history.incident is not None:
+            spread.bets["evidence"] = 0
+        return found
+
+    def _still_harmed(self, onset: int) -> Change | None:
+        """A bias that the whole incident shows is not gone for a few labels with small errors."""
+        side = _harmed_side(self.stream, self.history.since)
+        if side is not None and side != self.s.lead:
+            change = self._since(side, onset)
+            if change.after > self.performance.usual(side) + NOTABLE:
+                return change
+        return super()._still_harmed(onset)
+
+    def _finding(self, change: Change, direction: Literal["worse", "better"]) -> Finding:
+        """Its figures are of the first measure that moved as the alarm says."""
+        is_worse, is_open = direction == "worse", self.history.incident is not None
+        start = self.last_change if is_worse else min(self.last_change, change.onset)
+        rows, pairs = _remembered(self.stream, start)
+        cut = min(int(np.searchsorted(rows, change.onset)), len(rows) - 1)
+        usual, after = Errors(*usual_errors(self.residuals)), Errors.of(pairs[cut:])
+        before = Errors.of(pairs[:cut]) if cut >= (FEW_LABELS if is_worse else 1) else usual
+        leaning = after.leaning(self.stream, change.onset) if is_worse else ""
+        sign = 1 if is_worse else -1
+        figures: tuple[str, float, float]
+        if sign * (after.mae - before.mae) > 0:
+            figures = MAE, before.mae, after.mae
+        elif sign * (abs(after.bias) - abs(before.bias)) > 0 or leaning:
+            figures = BIAS, before.bias, after.bias
+        else:
+            figures = _RATES[change.signal], change.before, change.after
+        summary = f"the {figures[0]} {moved(*figures[1:], figures[0] not in (MAE, BIAS))}"
+        summary += f" since about row {change.onset:,}"
+        if figures[0] != MAE:
+            summary += f", with a {MAE} of {_shown(after.mae)}"
+        elif leaning:
+            summary += f", with a {BIAS} of {_shown(after.bias)}"
+        if len(rows) - cut < FEW_LABELS or rows[0] > change.onset:
+            summary += f", judging by {len(rows) - cut:,} labels"
+        if not is_worse:
+            summary += f"; the errors are {'not yet shown to be ' * is_open}back near the "
+            summary += f"reference's, whose {MAE} is {_shown(usual.mae)}"
+        return Finding(
+            kind="concept",
+            onset=change.onset,
+            summary=capitalised(f"the model {leaning}: " * bool(leaning) + summary + "."),
+            measure=figures[0],
+            before=figures[1],
+            after=figures[2],
+            direction=direction,
+            shifts=[_shift(pairs[:cut], pairs[cut:])] if cut >= CELLS else [],
+            status="degraded" if is_open else "ok",
+            incident=self.history.incident,
+        )
+
+
+_RATES = {
+    LARGE: "share of large errors",
+    OUTLIER: "share of very large errors",
+    UNDER: "share of clear under-predictions",
+    OVER: "share of clear over-predictions",
+}
+
+
+def status(stream: StreamView) -> Status:
+    residuals, history = stream.watcher.residuals, History.of(stream)
+    own, is_open = incidents.status(stream), history.incident is not None
+    rows, pairs = _remembered(stream, history.last_change if is_open or stream.deployed else 0)
+    pairs = pairs[-SUSTAINED:]
+    if own.measure is None or not len(pairs):
+        summary = f"No label has come since row {history.last_change:,}."
+        plain = Status(own.status, summary, own.since, own.incident)
+        return own if own.measure is None else plain
+    now, (usual, _) = Errors.of(pairs), usual_errors(residuals)
+    figures = f"{_shown(now.mae)} on the last {len(pairs):,} labels, "
+    figures += f"against a reference of {_shown(usual)}"
+    level, summary, record = own.status, f"The {MAE} is {figures}", stream.error_record()
+    if record.stopped:
+        summary = f"No label has come for the last {record.silence:,} rows; before that, "
+        summary += f"the {MAE} was {figures}"
+    elif is_open and (leaning := now.leaning(stream, int(rows[-len(pairs)]))):
+        summary += f": the model {leaning}, with a {BIAS} of {_shown(now.bias)}"
+    elif is_open and now.mae <= usual:
+        summary += ": it is not yet shown to have recovered"
+    elif not is_open and (doubt := _doubt(stream, pairs, own)):
+        level, summary = "unknown", f"{summary}: {doubt}"
+    return dataclasses.replace(
+        own,
+        status=level,
+        summary=summary + ".",
+        since=None if level == "unknown" else own.since,
+        measure=MAE,
+        current=now.mae,
+        reference=usual,
+        labels=len(pairs),
+    )
+
+
+def _doubt(stream: StreamView, pairs: Floats, own: Status) -> str:
+    """Why a model with no incident cannot be called well."""
+    residuals: Residuals = stream.watcher.residuals
+    mae, (forecasts, targets) = Errors.of(pairs).mae, pairs.T
+    is_vouched_for = stream.watcher.performance.scalars[0].has_reference
+    guessing = np.abs(targets - np.median(targets)).mean()
+    if not is_vouched_for and len(pairs) >= FEW_LABELS and mae >= guessing > 0:
+        return "that is no better than always predicting the median"
+    if own.status == "unknown":
+        return "too few labels yet to tell a rise from chance"
+    _, _, sizes, units = residuals.usual
+    least = residuals.units[: residuals.scalars[0].bins, 1].min()
+    expected = sizes / units * np.mean([*map(residuals.unit, forecasts[:: len(pairs) // 64 + 1])])
+    if len(pairs) >= FEW_LABELS and mae > max(UNEXPLAINED * expected, least):
+        return "the rise rests on too few errors to tell it from chance"
+    return ""
+
+
+def _harmed_side(stream: StreamView, since: int) -> int | None:
+    """The side whose errors have clearly risen above the reference, and above the other's."""
+    performance = stream.watcher.performance
+    hits, count = outcomes.counts(outcomes.kept(performance, since), OVER + 1)
+    side = UNDER if hits[UNDER] > hits[OVER] else OVER
+    rate, usual = hits[side] / max(count[side], 1), performance.usual(side)
+    leads = abs(hits[UNDER] - hits[OVER]) > CLEAR * np.sqrt(hits[UNDER] + hits[OVER])
+    is_clear = rate > usual + NOTABLE and standard_errors(rate, usual, count[side]) > CLEAR
+    return side if leads and is_clear else None
+
+
+def _remembered(stream: StreamView, since: int) -> tuple[Ints, Floats]:
+    """The rows, forecasts and targets of `outcomes.kept`."""
+    performance = stream.watcher.performance
+    places = outcomes.places(performance, since)
+    return performance.outcomes["row"][places], stream.watcher.residuals.pairs[places]
+
+
+def _shift(before: Floats, after: Floats) -> Shift:
+    errors = [each[:, 0] - each[:, 1] for each in (before, after)]
+    edges = np.unique(np.quantile(errors[0], [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]))
+    shown = numbers(*edges.tolist())
+    names = [f"up to {each}" for each in shown] + [f"over {shown[-1]}"]
+    was, now = (np.bincount(edges.searchsorted(e), None, len(names)) / len(e) for e in errors)
+    return Shift("prediction minus label", names, was.tolist(), now.tolist())
+
+
+def _shown(amount: float) -> str:
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
