@@ -78,6 +78,15 @@ def test_labels_confirm_or_clear_an_expected_fall_in_its_incident(is_real):
         assert monitor.status()[None]["incident"] == expected.incident
 
 
+def test_old_labels_that_end_an_incident_do_not_clear_a_newer_fall():
+    hard, usual = (binary(2000, 1, spread=spread) for spread in (0.7, 2.5))
+    log, ids, monitor = joined(hard, usual, hard, hard), np.arange(8000), referenced()
+    monitor.run(None, **unlabelled(part(log, ids[:6000])), id=ids[:6000])
+    monitor.labels(ids[:4000], log["y"][:4000])
+    monitor.run(None, **unlabelled(part(log, ids[6000:])), id=ids[6000:])
+    assert level(monitor) != "ok" and "expected" in monitor.status()[None]["summary"]
+
+
 def test_a_worse_version_is_named_and_withdrawing_it_ends_the_incident():
     good = binary(3000, spread=50)
     log = joined(good, flipped(good, 0.2), good) | {

@@ -174,6 +174,12 @@ def test_settings_that_cannot_work_are_refused(settings, message):
         ws.Monitor(**settings).run(None, [0, 1], prediction=[0, 1])
 
 
+def test_a_positive_class_that_never_appears_is_noted():
+    monitor = ws.Monitor(positive="frad")
+    monitor.run(None, ["ok", "fraud"], prediction=["ok", "ok"])
+    assert any("'frad', never appeared" in note for note in monitor.overview().notes)
+
+
 def test_scores_must_keep_their_classes():
     monitor = ws.Monitor()
     monitor.run(None, [0], score=[[0.6, 0.3, 0.1]])

@@ -17,6 +17,7 @@ from windshift.monitor.retraining import advice_on
 from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
 from windshift.overview import HEADLINE_KEYS, KeyOverview, Overview, Totals, counted
+from windshift.streams.classes import canonical
 
 
 def overview_of(router: Router, metrics: Callable[..., Any]) -> Overview:
@@ -146,6 +147,9 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
         spellings = ", ".join(map(repr, spec.classes.values[:8]))
         notes.append(f"No prediction ever matched its label: are both spelled alike ({spellings})?")
     ids = router.id_index.counters
+    positive = spec.settings.positive
+    if positive is not None and scored and canonical(positive) not in spec.classes.numbers:
+        notes.append(f"The positive class, {positive!r}, never appeared: is it spelled rightly?")
     if repeated := int(ids.repeated + (ids.shared if ids.keyless else 0)):
         notes.append(f"{counted(repeated, 'row')} reused an id; a label goes to the newest row.")
     return notes

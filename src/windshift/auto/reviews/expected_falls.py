@@ -33,6 +33,9 @@ def review_expectation(review: Review) -> list[Finding]:
     notable = min(SMALLEST_RISE, usual.mean) if windows.task.classes else RELATIVE_RISE * usual.mean
     if is_open and now.mean < usual.mean + notable / 2:
         return _end(review, "The predictions are like the reference's again", now.mean)
+    if is_open and not review.memory["expected"]["incident"] and review.level() != "degraded":
+        review.memory["expected"]["until"] = review.row  # newer rows may start another incident
+        return []
     if is_open:
         return _weigh_labels(review, now.mean, notable)
     if now.mean < usual.mean + notable or now.rise_from(usual) < review.threshold(ROWS):
@@ -57,7 +60,9 @@ def as_confirmation(review: Review, finding: Finding, incident: str) -> Finding:
     fall = review.memory["expected"]
     if not (fall and fall["since"] - RECENT <= finding.onset <= (fall["until"] or math.inf)):
         return finding
-    review.join(incident, fall["incident"])
+    if fall["incident"]:
+        review.join(incident, fall["incident"])
+        fall["incident"] = None  # it is the method's from now on
     if review.drop(_TOPIC):
         return replace(finding, summary=f"{finding.summary} That confirms the estimate.")
     return finding
