@@ -158,6 +158,15 @@ def test_a_row_that_gains_a_label_or_a_column_is_not_a_new_row(database, id):
     assert (read("z"), read.relabelled) == ([8], [])
 
 
+@pytest.mark.parametrize("id", [None, "n"])
+def test_a_row_that_gains_an_amount_as_its_label_is_not_a_new_row(database, id):
+    add(database, [0, 1], n=[1, 2], x=[1, 2], y=[None, 2.5])
+    read = Reader(database, id=id, label="y", regression=True)
+    assert read() == [1, 2]
+    database.run("update log set y = 7.5 where n = 1")
+    assert (read(), [row["y"] for row in read.relabelled]) == ([], [7.5] * bool(id))
+
+
 def test_a_label_filled_in_within_the_lag_is_used(database):
     database.add("truth", timed_log()[:400])
     database.run("create table log as select * from truth", "update log set y = null where n > 99")

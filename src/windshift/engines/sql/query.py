@@ -123,7 +123,7 @@ class Query:
             for index, (name, field) in enumerate(zip(names, fields, strict=True))
         }
         # Of a source of labels, a row that has none yet is of no use.
-        labels = columns.classes if columns.only else ()
+        labels = (*columns.classes, *columns.numeric) if columns.only else ()
         where = " and ".join(["true", *(f"{found[name].sql} is not null" for name in labels)])
         order = ""
         if time := found.get(columns.time or ""):

@@ -41,7 +41,8 @@ class Watermark:
 
     def __init__(self, columns: Columns, lag: str, saved: Mapping[str, Any]) -> None:
         self._columns, self._lag = columns, lag
-        self._label = columns.label if columns.identity else next(iter(columns.classes), None)
+        roles = (*columns.classes, *columns.numeric)  # the label leads, as a class or an amount
+        self._label = columns.label if columns.identity else next(iter(roles), None)
         self._hashed: list[str] | None = saved.get("hashed")
         self.start: float = saved.get("start", _EARLIEST)  # of this reading
         self._next_start = self.start
