@@ -41,6 +41,7 @@ class ColumnRoles:
             text=(*classes, *self.categorical),
             exact=_given(self.id, *self.key, self.model_version),
             numeric=amounts + (() if self._has_class_scores else _given(self.score)),
+            amounts=amounts,
             time=self.time,
             ignore=tuple(self.ignore),
             optional=_given(self.label) if label_optional else (),
@@ -59,6 +60,7 @@ class ColumnRoles:
         return Columns(
             text=classes,
             numeric=amounts,
+            amounts=amounts,
             exact=_given(self.id, *self.key),
             time=self.time if timed else None,
             optional=tuple(self.key),

@@ -22,7 +22,8 @@ class Columns:
     """What is known of the columns before they are read. One that the source lacks is an error."""
 
     text: tuple[str, ...] = ()  # label, prediction, id, key, --categorical: never read as floats
-    numeric: tuple[str, ...] = ()  # the score, from 0 to 1
+    numeric: tuple[str, ...] = ()  # a regression's label and prediction, and the score
+    amounts: tuple[str, ...] = ()  # those of them that need not be from 0 to 1
     time: str | None = None  # read as a timestamp, or as numbers
     ignore: tuple[str, ...] = ()  # left out unparsed
     exact: tuple[str, ...] = ()  # id and key: text in which only an empty cell is missing, not NA

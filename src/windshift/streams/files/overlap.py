@@ -105,6 +105,8 @@ def row_hashes(rows: pa.RecordBatch, times: Floats) -> np.ndarray:
 
 
 def _is_label(column: pa.Array) -> np.ndarray:
+    if not pa.types.is_dictionary(column.type):  # amounts
+        return column.is_valid().to_numpy(zero_copy_only=False)
     is_sure = pc.invert(pc.starts_with(column.dictionary, DOUBTFUL)).take(column.indices)
     return is_sure.fill_null(False).to_numpy(zero_copy_only=False)
 

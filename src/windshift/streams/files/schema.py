@@ -235,7 +235,7 @@ class Schema:
                 why = "may have a decimal or a thousands comma; give --decimal"
                 record_faults(faults, name, text, sure, why)
         column = nulled(column, self._sentinels) if len(self._sentinels) else column
-        if name in self.columns.numeric:
+        if name in self.columns.numeric and name not in self.columns.amounts:
             outside = pc.or_(pc.less(column, 0.0), pc.greater(column, 1.0))
             for row in pc.indices_nonzero(outside).to_pylist():
                 why = f"{column[row].as_py():g} is not a probability, from 0 to 1"
