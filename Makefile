@@ -4,14 +4,19 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check install
 OLDEST := $(VENV)/oldest
 OPTIONAL := moa or kafka or postgresql or spark or browser
+KERNEL_TESTS := tests/auto tests/detectors tests/learners tests/metrics/test_estimates.py \
+	$(addprefix tests/monitor/test_,invariants.py late_labels.py changing_columns.py)
 
-.PHONY: demo test test-optional test-minimum lint bench
+.PHONY: demo test test-bounds test-optional test-minimum lint bench
 
 demo: $(VENV)/.product
 	$(BIN)/windshift demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadfile -m "not ($(OPTIONAL))"
+
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --dist loadfile -m "not ($(OPTIONAL))" $(KERNEL_TESTS)
 
 # Needs Java 17 or later, Chromium and PostgreSQL's server.
 test-optional: $(VENV)/.peers

@@ -25,6 +25,14 @@ from windshift.core.jit import inlined
 def number():
     return {}
 """
+# File modes would not stop root.
+READ_ONLY = """
+import errno, os, sys
+def refuse(event, args):
+    if event == "os.mkdir" or event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
+        raise OSError(errno.EROFS, "Read-only file system")
+sys.addaudithook(refuse)
+"""
 
 
 @pytest.fixture
@@ -37,12 +45,12 @@ def package(tmp_path):
     return package
 
 
-def run(package, cache):
+def run(package, cache, before="", **variables):
     """The kernel's answer, and whether it came from the cache."""
     code = "from windshift.whole import answer as f; print(f(), len(f.stats.cache_hits))"
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(package.parent)}
-    printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
-    return tuple(map(int, printed.split()))
+    variables |= {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(package.parent)}
+    command = [sys.executable, "-c", before + code]
+    return tuple(map(int, subprocess.check_output(command, env=os.environ | variables).split()))
 
 
 def test_an_upgrade_runs_no_old_code_though_the_cache_folder_is_unwritable(package):
@@ -54,12 +62,33 @@ def test_an_upgrade_runs_no_old_code_though_the_cache_folder_is_unwritable(packa
 
 def test_a_damaged_file_is_compiled_again(package, tmp_path):
     run(package, tmp_path / "cache")
-    for pattern, damage in [
-        ("*.nbi", lambda content: b""),
-        ("*.nbc", lambda content: b""),
-        ("*.nbc", lambda content: content[:1000] + b"\xff" * 64 + content[1064:]),
-    ]:
-        (file,) = (tmp_path / "cache").rglob(pattern)
-        file.write_bytes(damage(file.read_bytes()))
+    (file,) = (tmp_path / "cache").rglob("*answer*")
+    content = file.read_bytes()
+    for damaged in (b"", content[:1000] + b"\xff" * 64 + content[1064:]):
+        file.write_bytes(damaged)
         assert run(package, tmp_path / "cache") == (1, False)
     assert run(package, tmp_path / "cache") == (1, True)
+
+
+def test_a_read_only_cache_is_used_even_if_it_was_filled_elsewhere(package, tmp_path):
+    assert run(package, tmp_path / "empty", before=READ_ONLY) == (1, False)
+    assert not list(tmp_path.rglob("*answer*"))
+    run(package, tmp_path / "built")
+    image = tmp_path / "image"
+    shutil.copytree(package, image / "windshift", copy_function=shutil.copy)  # with new times
+    shutil.copytree(tmp_path / "built", image / "cache")
+    assert run(image / "windshift", image / "cache", before=READ_ONLY) == (1, True)
+
+
+def test_code_for_another_processor_is_not_run(package, tmp_path):
+    run(package, tmp_path / "cache", NUMBA_CPU_NAME="generic")
+    assert run(package, tmp_path / "cache") == (1, False)
+
+
+def test_bounds_checks_reach_a_part_though_it_was_cached_without_them(package, tmp_path, capfd):
+    part = PART.format("ONES[:1][ONES[0]]") + "import numpy; ONES = numpy.ones(2, int)"
+    (package / "part.py").write_text(part)
+    assert run(package, tmp_path / "cache", NUMBA_BOUNDSCHECK="0") == (1, False)
+    with pytest.raises(subprocess.CalledProcessError):
+        run(package, tmp_path / "cache", NUMBA_BOUNDSCHECK="1")
+    assert "IndexError" in capfd.readouterr().err

@@ -16,7 +16,7 @@ from windshift.auto import (
     residual_incidents,
     residuals,
 )
-from windshift.auto.evidence import Bank
+from windshift.auto.evidence import Bank, restart
 from windshift.auto.incidents import History, Incidents
 from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
 from windshift.auto.pair import has_risen
@@ -54,7 +54,10 @@ class Auto(Method):
         )
 
     def start(self, capacity: Capacity, seed: int, kind: StreamKind) -> AutoWatcher:
-        return new_watcher(capacity, seed, kind, float(self.false_alarm_every), self.label_budget)
+        every = float(self.false_alarm_every)
+        watcher = new_watcher(capacity, seed, kind, every, self.label_budget)
+        restart(watcher.performance.bank, [])  # compiled now, and not at the first drift
+        return watcher
 
     def react(self, stream: StreamView) -> list[Finding]:
         watcher: AutoWatcher = stream.watcher

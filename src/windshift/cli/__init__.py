@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 from windshift.cli.compare import compare
+from windshift.cli.compile import compile
 from windshift.cli.demo import demo
 from windshift.cli.generate import generate
 from windshift.cli.reproduce import reproduce
@@ -35,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (watch, status, compare, demo, generate, reproduce):
+for command in (watch, status, compare, demo, generate, reproduce, compile):
     app.command(cls=_Command)(explaining_errors(command))
 
 

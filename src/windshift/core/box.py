@@ -1,22 +1,25 @@
 """A whole state behind one pointer.
 
-Numba unpacks every array of an argument on every call, at some 50 ns each. A box is unpacked once,
-so a call for one row costs the same however many arrays the state has. Compiled code reads
-`box.state`.
+Numba unpacks every array of a named tuple on every call from Python, and passes each as seven or
+more arguments between compiled functions. A box is a table of each array's address and shape.
+Compiled code holds a state, or a part of one, as a pointer into that table, and reads its fields
+by name: it cannot unpack or index a state.
 """
 
-from functools import cached_property
+import hashlib
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
+from llvmlite import ir
+from numba import types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
-    lower_getattr,
+    lower_getattr_generic,
     models,
     register_model,
     typeof_impl,
@@ -25,30 +28,27 @@ from numba.extending import (
 
 from windshift.core.arrays import leaves, mapped
 
-_TYPES: dict[tuple[Any, ...], Any] = {}  # numba.typeof takes a millisecond on a large state
+_WORD = ir.IntType(8 * np.dtype(np.intp).itemsize)
+_ARRAY_FIELDS = {"meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"}
 
 
 class Box(int):
-    """The address of a state laid out as Numba lays it out. It keeps the arrays alive."""
+    """The address of a state's table. It keeps the arrays alive. Kernels read `box.state`."""
 
     _words: np.ndarray
-    type: Any  # as Numba sees it
+    type: "StateType"
     _template: "BoxTemplate"
     _memory: np.ndarray
 
     def __new__(cls, state: Any) -> "Box":
         words: list[int] = []
-        kinds: list[Any] = []
-        _describe(state, words, kinds)
-        key = tuple(kinds)
-        if key not in _TYPES:
-            _TYPES[key] = _BoxType(numba.typeof(state))
-        box = cls._over(np.array(words, np.intp), _TYPES[key])
+        kind = _state_type(_describe(state, words))
+        box = cls._over(np.array(words, np.intp), kind)
         box.state = state
         return box
 
     @classmethod
-    def _over(cls, words: np.ndarray, kind: Any) -> "Box":
+    def _over(cls, words: np.ndarray, kind: "StateType") -> "Box":
         box = super().__new__(cls, words.ctypes.data)
         box._words, box.type = words, kind
         return box
@@ -82,7 +82,7 @@ class BoxTemplate:
         self._memory = np.zeros(self.size, np.uint8)
         self._box = Box(self.arrays_in(self._memory, state))
         mapped(np.copyto, self._box.state, state)
-        self._is_address = np.concatenate([np.arange(5 + 2 * a.ndim) == 4 for a in leaves(state)])
+        self._is_address = np.concatenate([np.arange(1 + a.ndim) == 0 for a in leaves(state)])
         self._offsets = self._box._words - self._is_address * self._memory.ctypes.data
 
     def copy(self) -> Box:
@@ -98,50 +98,108 @@ class BoxTemplate:
         )
 
 
-def _describe(state: tuple[Any, ...], words: list[int], kinds: list[Any]) -> None:
-    kinds.append(type(state))
+def _describe(state: tuple[Any, ...], words: list[int]) -> tuple[Any, ...]:
+    """Add a state's arrays to a table. Returns its class, and the form of each field."""
+    form: list[Any] = [type(state)]
     for part in state:
         if isinstance(part, tuple):
-            _describe(part, words, kinds)
+            form.append(_describe(part, words))
         elif isinstance(part, np.ndarray) and part.flags.carray:
-            kinds += (part.dtype, part.ndim)
-            # Numba's array: memory owner, Python parent, items, item size, data, shape, strides.
-            words += (0, 0, part.size, part.itemsize, part.ctypes.data, *part.shape, *part.strides)
+            form.append((part.ndim, part.dtype))
+            words += (part.ctypes.data, *part.shape)
         else:
             raise TypeError("a state holds only writable C-order arrays and named tuples of them")
+    return tuple(form)
 
 
-class _BoxType(types.Type):
-    def __init__(self, content: Any) -> None:
-        self.content = content
-        super().__init__(f"Box({content})")
+@cache
+def _state_type(form: tuple[Any, ...]) -> Any:
+    if isinstance(form[0], int):
+        return types.Array(numba.from_dtype(form[1]), form[0], "C")
+    return StateType(form[0], [_state_type(part) for part in form[1:]])
+
+
+class StateType(types.Type):
+    """How Numba sees a box, and each named tuple in it."""
+
+    def __init__(self, instance_class: Any, parts: list[Any]) -> None:
+        self.instance_class = instance_class
+        self.fields: dict[str, tuple[Any, int]] = {}  # each one's type, and its place in the table
+        self.words = 0
+        for name, part in zip(instance_class._fields, parts, strict=True):
+            self.fields[name] = part, self.words
+            self.words += part.words if isinstance(part, StateType) else 1 + part.ndim
+        # The name is in every symbol of the machine code, so it must be short, yet unique.
+        digest = hashlib.sha256(f"{instance_class}{self.fields}".encode()).hexdigest()
+        super().__init__(f"{instance_class.__name__}_{digest[:16]}")
 
     @property
     def key(self) -> Any:
-        return self.content
-
-    def __hash__(self) -> int:
-        return hash(self.name)  # the key's hash would walk the whole state on every call
+        return self.instance_class, self.name
 
 
-register_model(_BoxType)(models.OpaqueModel)
+@register_model(StateType)
+class _Pointer(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: StateType) -> None:
+        super().__init__(manager, kind, _WORD.as_pointer())
+
+
 typeof_impl.register(Box, lambda box, context: box.type)
 
 
-@unbox(_BoxType)
-def _unbox(box_type: Any, box: Any, c: Any) -> Any:
-    return NativeValue(c.pyapi.long_as_voidptr(box))
+@unbox(StateType)
+def _unbox(kind: StateType, box: Any, c: Any) -> Any:
+    return NativeValue(c.builder.bitcast(c.pyapi.long_as_voidptr(box), _WORD.as_pointer()))
 
 
 @infer_getattr
-class _Attributes(AttributeTemplate):
-    key = _BoxType
+class _Fields(AttributeTemplate):
+    key = StateType
 
-    def resolve_state(self, box_type: Any) -> Any:
-        return box_type.content
+    def generic_resolve(self, owner: StateType, name: str) -> Any:
+        if name in owner.fields:
+            return owner.fields[name][0]
+        return owner if name == "state" else None
 
 
-@lower_getattr(_BoxType, "state")
-def _load(context: Any, builder: Any, box_type: Any, address: Any) -> Any:
-    pointer_type = context.get_value_type(box_type.content).as_pointer()
-    return builder.load(builder.bitcast(address, pointer_type))
+@lower_getattr_generic(StateType)
+def _field(context: Any, builder: Any, owner: StateType, table: Any, name: str) -> Any:
+    kind, place = owner.fields.get(name, (owner, 0))
+    if isinstance(kind, StateType):
+        return builder.gep(table, [_WORD(place)], inbounds=True)
+    address, *shape = (_word(builder, table, place + at) for at in range(1 + kind.ndim))
+    return _array(context, builder, kind, address, shape)
+
+
+def _word(builder: Any, table: Any, place: int) -> Any:
+    word = builder.load(builder.gep(table, [_WORD(place)], inbounds=True))
+    # A table never changes, so a loop need not read it again after each store to an array.
+    word.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return word
+
+
+def _array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
+    """Numba's C-order array over memory that it does not own."""
+    model = context.data_model_manager[kind]
+    check_array_fields(model)
+    array, place = model.get_value_type()(None), model.get_field_position
+    stride = itemsize = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    items = _WORD(1)
+    for axis in reversed(range(kind.ndim)):
+        array = builder.insert_value(array, shape[axis], [place("shape"), axis])
+        array = builder.insert_value(array, stride, [place("strides"), axis])
+        items = builder.mul(items, shape[axis]) if axis < kind.ndim - 1 else shape[axis]
+        stride = builder.mul(items, itemsize) if axis else None
+    data = builder.inttoptr(address, array.type.elements[place("data")])
+    for name, value in ("nitems", items), ("itemsize", itemsize), ("data", data):
+        array = builder.insert_value(array, value, place(name))
+    return array
+
+
+def check_array_fields(model: Any) -> None:
+    """Any field that `_array` does not know of would be left zero, and could corrupt memory."""
+    if set(model._fields) != _ARRAY_FIELDS:
+        raise RuntimeError(
+            f"Numba {numba.__version__} lays out its arrays in a way that windshift does not know. "
+            "Upgrade windshift, or install an older Numba."
+        )

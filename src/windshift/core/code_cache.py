@@ -1,7 +1,14 @@
-"""Numba's cache of machine code, made safe against upgrades and damaged files."""
+"""Machine code on disk, one file for each entry and signature.
+
+Numba's own cache does not notice a change outside an entry's file, nor bounds checks, trusts
+damaged files, and never reads a folder that it cannot write.
+"""
 
 import hashlib
 import pickle
+import sys
+import tempfile
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,64 +16,91 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import platformdirs
-from numba.core import caching
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 
+from windshift.core.box import StateType
 
-def cache_for(function: Callable[..., Any]) -> Any:
-    theirs = numba.config.CACHE_DIR
-    root = theirs or platformdirs.user_cache_dir()
-    numba.config.CACHE_DIR = str(Path(root, "windshift", _kernels_digest()[:16]))
-    try:
-        return _Cache(function)
-    except RuntimeError:  # nowhere to write: every process compiles
-        return caching.NullCache()
-    finally:
-        numba.config.CACHE_DIR = theirs
+_PACKAGE = Path(__file__).parents[1]
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
+def _folders() -> list[Path]:
+    """Code is read from any of these, and written to the first that takes it."""
+    roots = numba.config.CACHE_DIR or platformdirs.user_cache_dir(), _PACKAGE / "__pycache__"
+    digest = _kernels_digest()[:16]
+    return [Path(root, "windshift", digest) for root in roots]
+
+
+def writable_folder() -> Path | None:
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
 def _kernels_digest() -> str:
-    core = Path(__file__).parent
-    sources = {path: path.read_bytes() for path in sorted(core.parent.rglob("*.py"))}
+    sources = {path: path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))}
     kernels = b"".join(
         source
         for path, source in sources.items()
-        if path.parent == core or b"windshift.core" in source
+        if path.parent.name == "core" or b"windshift.core" in source
     )
     return hashlib.sha256(kernels).hexdigest()
 
 
-class _Cache(caching.FunctionCache):
-    """Stamped with all kernels, in whichever folder: Numba's stamp covers an entry's file only."""
+class CodeCache(NullCache):
+    """What Numba asks before it compiles an entry, and tells after."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        name = self._impl.filename_base
-        self._cache_file = _CheckedFiles(self._cache_path, name, _kernels_digest())
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        _folders()  # now, while the sources are those that were imported
 
-    def save_overload(self, signature: Any, code: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the next start's time
-            super().save_overload(signature, code)
-
-
-class _CheckedFiles(caching.IndexDataCacheFile):
-    """A damaged file counts as absent. Unpickling one may raise anything."""
-
-    def save(self, key: Any, code: Any) -> None:
-        content = self._dump((self._source_stamp, key, code))
-        super().save(key, (hashlib.sha256(content).digest(), content))
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):
-            checksum, content = super().load(key)
-            if hashlib.sha256(content).digest() == checksum:
-                stamp, saved_key, code = pickle.loads(content)
-                # The index is written first, so the file may still hold other code.
-                return code if (stamp, saved_key) == (self._source_stamp, key) else None
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        name = self._file_name(signature, context.codegen())
+        for folder in _folders():
+            with suppress(OSError):
+                content = (folder / name).read_bytes()
+                checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if hashlib.sha256(code).digest() == checksum:
+                    return CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
-    def _load_index(self) -> dict[Any, str]:
-        with suppress(Exception):
-            return super()._load_index()
-        return {}
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals or not all(map(_is_own, signature)):
+            return
+        code = serialize.dumps(compiled._reduce())
+        name = self._file_name(signature, compiled.codegen)
+        if folder := writable_folder():
+            with suppress(OSError):  # a full disk costs only the next start's time
+                _write(folder / name, hashlib.sha256(code).digest() + code)
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        versions = sys.implementation.cache_tag, numba.__version__, np.__version__
+        machine = codegen.magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT
+        key = hashlib.sha256(repr((signature, versions, machine)).encode()).hexdigest()
+        return f"{self._name}-{key[:32]}"
+
+
+def _is_own(kind: Any) -> bool:
+    """A change to a state class outside the package would go unnoticed."""
+    if not isinstance(kind, StateType):
+        return True
+    inside = kind.instance_class.__module__.startswith("windshift.")
+    return inside and all(_is_own(part) for part, _ in kind.fields.values())
+
+
+def _write(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{uuid.uuid4().hex}")  # other processes may write the same file
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

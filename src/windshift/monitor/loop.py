@@ -13,9 +13,15 @@ from numba.core import event
 
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry
-from windshift.learners.base import Model
+from windshift.learners.base import Model, NoModel, compile_relearning
 from windshift.method import GivenRow, Watcher
-from windshift.monitor.bookkeeping import MORE_CLASSES, MORE_SLOTS, NOTHING, Bookkeeping
+from windshift.monitor.bookkeeping import (
+    MORE_CLASSES,
+    MORE_SLOTS,
+    NOTHING,
+    Bookkeeping,
+    encode_rows,
+)
 from windshift.monitor.encoded_batch import new_batch
 
 # The loop returns DONE, or half << REASON_BITS | reason: one of these, or what must grow.
@@ -53,11 +59,16 @@ class _Announcer(event.Listener):
 
 
 def compiled_for(stream: Box) -> Callable[..., int]:
-    """`advance` for this method and learner."""
+    """`advance` for this method and learner. What relearning needs is compiled with it."""
     if stream.type not in _COMPILED:
         batch = Box(new_batch(0, np.zeros(0, bool)))
         with event.install_listener("numba:compile", _Announcer()):
             _COMPILED[stream.type] = bind(advance, stream, batch, 0, 0, 0.0)
+        bookkeeping, model, _ = stream.state
+        if not isinstance(model, NoModel):
+            compile_relearning(model, bookkeeping.codebook.layout)
+            no_rows = np.empty((0, 0))
+            bind(encode_rows, Box(bookkeeping.codebook), no_rows, batch.state.is_text, no_rows)
     return _COMPILED[stream.type]
 
 
@@ -67,7 +78,8 @@ def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float)
 
     Then take the labels due before `until`.
     """
-    (bookkeeping, model, watcher), batch = stream_box.state, batch_box.state
+    stream, batch = stream_box.state, batch_box.state
+    bookkeeping, model, watcher = stream.bookkeeping, stream.model, stream.watcher
     layout, x, now = bookkeeping.codebook.layout, bookkeeping.x, bookkeeping.now[0]
     counters, clocks = bookkeeping.counters[0], batch.clock if len(batch.clock) else batch.time
     while True:

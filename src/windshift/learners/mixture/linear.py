@@ -25,7 +25,7 @@ class Linear(NamedTuple):
     def vote(self, values: Floats, slots: Ints, classes: int, votes: Floats) -> None:
         votes[0] = 0
         top = np.float32(0 if classes == 2 else -math.inf)
-        for label in range(classes == 2, classes):
+        for label in range(int(classes == 2), classes):
             score = self.bias[label] + np.float32(dot(self.by_feature[label], values))
             for slot in slots:
                 score += self.by_slot[label, slot]
@@ -36,7 +36,7 @@ class Linear(NamedTuple):
         self, values: Floats, slots: Ints, classes: int, votes: Floats, y: int, norm: float
     ) -> None:
         s = self.scalars[0]
-        for label in range(classes == 2, classes):
+        for label in range(int(classes == 2), classes):
             error = (label == y) - votes[label]
             if abs(error) < 0.02:
                 continue

@@ -165,7 +165,7 @@ def _retrainer(stream: StreamView) -> Callable[..., None]:
 
 @entry
 def _retrain(box: Box, restart: bool, rows: Floats, labels: Ints) -> None:
-    tree, perceptron, layout = box.state
+    tree, perceptron, layout = box.state.tree, box.state.perceptron, box.state.layout
     if restart:
         tree.reset()
         perceptron.reset()
