@@ -60,6 +60,13 @@ def test_a_fault_is_found_soon_and_told_as_the_rows_show_it(start, change, words
     assert status["current"] == pytest.approx(sizes[-status["labels"] :].mean())
 
 
+def test_a_small_lasting_bias_keeps_its_key_degraded():
+    (forecasts, y), monitor = faulty(lambda errors: errors + errors.std() / 4), referenced()
+    events = concept(monitor.run(None, y, prediction=forecasts).events)
+    assert {event.status for event in events} == {"degraded"}
+    assert "the model under-predicts" in monitor.status()[None]["summary"]
+
+
 def test_a_mended_model_recovers_in_the_same_incident():
     (forecasts, y), monitor = faulty(too_low, stop=START + 500), referenced()
     first, *_, last = concept(monitor.run(None, y, prediction=forecasts).events)

@@ -19,6 +19,7 @@ from windshift.events import Shift
 from windshift.method import StreamView
 
 SHOWN_CLASSES = 12
+_RESIDUALS = ("large errors", "clear under-predictions", "clear over-predictions", "outliers")
 
 
 class Measure(NamedTuple):
@@ -30,6 +31,8 @@ class Measure(NamedTuple):
 
 
 def measure_of(signal: int, stream: StreamView) -> Measure:
+    if stream.kind.regression:
+        return Measure(f"share of {_RESIDUALS[RESIDUAL_SIGNALS.index(signal)]}", True)
     if signal == OVERALL:
         return Measure("error rate", True)
     if signal == RANKING:

@@ -17,7 +17,7 @@ from windshift.auto.incidents import (
     Incidents,
 )
 from windshift.auto.onsets import changed_rows, standard_errors
-from windshift.auto.residuals import LARGE, OUTLIER, OVER, UNDER, Residuals, usual_errors
+from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals, usual_errors
 from windshift.auto.wording import capitalised, moved, numbers
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
@@ -90,7 +90,8 @@ class ResidualIncidents(Incidents):
         elif sign * (abs(after.bias) - abs(before.bias)) > 0 or leaning:
             figures = BIAS, before.bias, after.bias
         else:
-            figures = _RATES[change.signal], change.before, change.after
+            name = outcomes.measure_of(change.signal, self.stream).name
+            figures = name, change.before, change.after
         summary = f"the {figures[0]} {moved(*figures[1:], figures[0] not in (MAE, BIAS))}"
         summary += f" since about row {change.onset:,}"
         if figures[0] != MAE:
@@ -114,14 +115,6 @@ class ResidualIncidents(Incidents):
             status="degraded" if is_open else "ok",
             incident=self.history.incident,
         )
-
-
-_RATES = {
-    LARGE: "share of large errors",
-    OUTLIER: "share of very large errors",
-    UNDER: "share of clear under-predictions",
-    OVER: "share of clear over-predictions",
-}
 
 
 def status(stream: StreamView) -> Status:

@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +95,9 @@ class Job:
             self._unreported.clear()
         bookmark = self.monitor.bookmark
         bookmark["columns"] = columns
+        # Rows that were read before are known again only if they are read the same way.
+        regression = bookmark.setdefault("reads_amounts", self.names.regression)
+        self.names = replace(self.names, regression=regression)
         self.drifted = bookmark.get("drifted", False) or self._unreported.is_set()
         self.missing_labels, self.skipped = MissingLabels(bookmark), SkippedRows(bookmark)
         outputs = [each for each in (self.events, self.predictions, self.bad_rows) if each]

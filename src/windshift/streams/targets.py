@@ -93,7 +93,8 @@ def shown_by(labels: pa.Array | None, predictions: pa.Array | None) -> TaskName 
 def amount(role: str, value: Any) -> float:
     number = value if type(value) is float else number_of(value)
     if number is None and _has_value(value) and (number := number_of(canonical(value))) is None:
-        raise InputError(f"a {role} must be a number, not {value!r}")
+        hint = "; --task regression reads it as the file's other numbers" * ("," in str(value))
+        raise InputError(f"a {role} must be a number, not {value!r}{hint * (role != 'score')}")
     if number is not None and abs(number) > LARGEST:
         raise InputError(f"a {role} must be a number of at most {LARGEST:g}, not {number:g}")
     return math.nan if number is None else number
