@@ -15,6 +15,7 @@ class Shift:
     bins: list[str]
     before: list[float]
     after: list[float]
+    sizes: list[int] = field(default_factory=list)  # of the two samples, where known
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -76,6 +76,15 @@ class KeyOverview:
     estimate_events: int = 0
     headline: Headline | None = None  # of the HEADLINE_KEYS worst keys only
     absolute_errors: np.ndarray | None = None  # a regressor's, summed. Its `errors` are all 0
+    time_of: Callable[[int], str | float | None] = lambda row: None  # as an event's `time`
+
+    @property
+    def name(self) -> str:
+        return "(blank)" if self.key is None or not str(self.key).strip() else str(self.key)
+
+    @property
+    def events(self) -> int:
+        return self.concept_events + self.input_events + self.estimate_events + self.recoveries
 
     @property
     def severity(self) -> tuple[int, float]:
@@ -95,6 +104,7 @@ class Overview:
     late_labels: dict[str, int]  # received, expired, duplicate, unknown, ...; empty if none came
     notes: list[str]  # sentences
     metrics: Callable[..., Any] | None = None  # `Monitor.metrics`
+    sources: dict[str, list[str]] = field(default_factory=dict)  # of rows, labels and reference
 
     def total(self, count: str) -> int:
         """The sum over all keys of a field of `KeyOverview`."""
@@ -150,7 +160,7 @@ class Overview:
             return worst.status.summary
         if worst.status.status == "ok" and len(self.keys) > 1:
             return ""
-        return f"The worst is {worst.key}: {worst.status.summary}"
+        return f"The worst is {worst.name}: {worst.status.summary}"
 
     @property
     def basis(self) -> str:

@@ -101,8 +101,8 @@ class Sample:
         blanks = len(self.all_before) - len(self.before), len(self.all_after) - len(self.after)
         bars: list[Any] = [*zip(names, before, after, strict=True), ("(blank)", *blanks)]
         bars = [bar for bar in bars if any(bar[1:])]
-        shares = ([float(bar[side + 1] / sizes[side]) for bar in bars] for side in (0, 1))
-        return Shift(name, [bar[0] for bar in bars], *shares)
+        was, now = ([float(bar[side + 1] / sizes[side]) for bar in bars] for side in (0, 1))
+        return Shift(name, [bar[0] for bar in bars], was, now, [*sizes])
 
     def _bars(self) -> tuple[list[str], Floats, Floats]:
         values = np.concatenate([self.before, self.after])

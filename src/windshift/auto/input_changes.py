@@ -197,9 +197,9 @@ class InputChange:
             "among the labels" if self.first.source == "labels" else "in the model's predictions"
         )
         figure = Figure(f"share of '{names[0]}' {where}", before[shown[0]], counted[shown[0]])
-        shift = Shift(
-            self._name(self.first), names, before[shown].tolist(), counted[shown].tolist()
-        )
+        was, now = before[shown].tolist(), counted[shown].tolist()
+        sizes = [max(int(totals.sum()) - self.first.observations, 0), len(after)]
+        shift = Shift(self._name(self.first), names, was, now, sizes)
         return figure, [shift], ""
 
     def _places(self, rows: int, back: int) -> Any:

@@ -89,7 +89,8 @@ def errors_by_class(before: Any, after: Any, stream: StreamView) -> Shift:
     shown = shown[labels[shown] > 0]
     names = [stream.class_name(int(code)) for code in shown]
     now = hits[shown] / labels[shown]
-    return Shift("errors by true class", names, was[shown].tolist(), now.tolist())
+    sizes = [int(before[recalls][:classes, 1].sum()), int(labels.sum())]
+    return Shift("share of each true class missed", names, was[shown].tolist(), now.tolist(), sizes)
 
 
 def _observations(outcomes: Any) -> tuple[Ints, Floats]:

@@ -193,7 +193,7 @@ def _shift(before: Floats, after: Floats) -> Shift:
     shown = numbers(*edges.tolist())
     names = [f"up to {each}" for each in shown] + [f"over {shown[-1]}"]
     was, now = (np.bincount(edges.searchsorted(e), None, len(names)) / len(e) for e in errors)
-    return Shift("prediction minus label", names, was.tolist(), now.tolist())
+    return Shift("prediction minus label", names, was.tolist(), now.tolist(), [*map(len, errors)])
 
 
 def _shown(amount: float) -> str:

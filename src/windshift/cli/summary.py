@@ -29,7 +29,9 @@ class RunPrinter:
         self.events += len(events)
         self.show_progress(job.done, f"{counted(job.rows, 'row')}, {counted(self.events, 'event')}")
 
-    def conclude(self, job: Job, report: Path | None, alerts: str | None) -> None:
+    def conclude(
+        self, job: Job, report: Path | None, alerts: str | None, sources: dict[str, list[str]]
+    ) -> None:
         if not job.monitor.totals().rows:
             say("No row was read.")
             return
@@ -40,7 +42,7 @@ class RunPrinter:
         if report:
             from windshift.report import render
 
-            report.write_text(render(overview), encoding="utf-8")
+            report.write_text(render(replace(overview, sources=sources)), encoding="utf-8")
             say(f"The report is in {report}.")
 
     def _summarise(self, job: Job, overview: Overview, alerts: str | None) -> None:
@@ -79,7 +81,7 @@ class RunPrinter:
                 say(f"  {name:<12} {fact}")
         for each in worst:
             for told in filter(None, [each.headline, each.advice]):
-                say(f"Key {each.key}: " * overview.keyed + told.sentence)
+                say(f"Key {each.name}: " * overview.keyed + told.sentence)
         for note in overview.notes:
             say(note)
 
@@ -92,7 +94,7 @@ def _line(event: Event) -> str:
 
 def _in_trouble(keys: list[KeyOverview]) -> str:
     return ", ".join(
-        f"{each.key} ({each.status.status}, {counted(events, 'event')})"
+        f"{each.name} ({each.status.status}, {counted(events, 'event')})"
         for each in keys
         if (events := each.concept_events + each.input_events + each.estimate_events)
         or each.status.status == "degraded"

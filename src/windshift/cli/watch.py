@@ -271,7 +271,9 @@ def watch(
         job.run()
     if metric_file:
         metric_file.write(job)
-    printer.conclude(job, report, alerts.summary if alerts else None)
+    read = {"rows": sources, "labels": labels, "reference": reference}
+    named = {role: [*map(shown, addresses)] for role, addresses in read.items() if addresses}
+    printer.conclude(job, report, alerts.summary if alerts else None, named)
     if signals:
         say("Stopped early. The same command goes on from here." if state else "Stopped early.")
         raise typer.Exit(128 + signals[0])

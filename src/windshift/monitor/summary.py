@@ -96,6 +96,7 @@ def _key_overview(stream: Stream) -> KeyOverview:
         estimate_events=int(counters.estimate_events),
         absolute_errors=kept.absolute_errors[:bins].copy() if len(kept.absolute_errors) else None,
         status=stream.status(),
+        time_of=stream.time_of,
         reference_rows=int(counters.reference_rows),
         has_reference_errors=bool(stream.bookkeeping.recent_errors.has_reference()),
     )

@@ -35,13 +35,13 @@ def largest_shifts(stream: StreamView, before: Floats, after: Floats) -> list[Sh
     scores = (np.cbrt(chi2 / freedom) - 1 + spread) / np.sqrt(spread)  # Wilson and Hilferty
     scores[chi2 == 0] = -np.inf
 
-    shifts = []
+    shifts, sizes = [], [len(before), len(after)]
     for place, feature in enumerate(np.argsort(-scores, kind="stable")[:MOST]):
         if place == 0 or scores[feature] > NOTABLE:
             used = np.flatnonzero(pooled[feature])
             names = [_bin_name(stream, feature, rows[bins[:, feature] == each]) for each in used]
             shares = old[feature, used].tolist(), new[feature, used].tolist()
-            shifts.append(Shift(stream.feature_name(feature), names, *shares))
+            shifts.append(Shift(stream.feature_name(feature), names, *shares, sizes))
     return shifts
 
 
