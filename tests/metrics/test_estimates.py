@@ -116,3 +116,23 @@ def test_far_from_the_reference_it_says_so_and_promises_little(moved):
     headline = monitor.overview().keys[0].headline
     assert "too far from the reference" in headline.sentence
     assert headline.estimate < accuracies(log)[-1] - 0.02 and headline.low < 0.7
+
+
+def amounts(rows, seed=0, low=50, bias=0.0):
+    rng = np.random.default_rng(seed)
+    prediction = rng.uniform(low, 200, rows)
+    return {"y": prediction * (1 + bias + 0.1 * rng.normal(size=rows)), "prediction": prediction}
+
+
+@pytest.mark.parametrize(("share", "change"), [(0, {"low": 150}), (0.02, {"bias": 0.3}), (0.5, {})])
+def test_a_regressor_is_estimated(share, change):
+    tables = []
+    for kept in (share, 1):
+        monitor = ws.Monitor(keep_labels=kept)
+        monitor.set_reference(None, **amounts(5000, 9))
+        monitor.run(None, **amounts(20_000, **change))
+        tables.append(monitor.metrics().to_pandas())
+    table = tables[0].assign(truth=tables[1].realized)
+    assert table.truth.between(table.low, table.high).groupby(table.metric).mean().min() >= 0.8
+    mae = table[table.metric == "mae"]
+    assert (mae.estimate / mae.truth - 1).abs().mean() < 0.06

@@ -106,6 +106,15 @@ def test_a_waiting_row_keeps_only_its_own_window_open(window):
     assert_agrees(monitor, **log)
 
 
+def test_regression_agrees_with_scikit_learn():
+    prediction, error = np.random.default_rng(0).normal([[50], [2]], 5, (2, 1000))
+    monitor, y = ws.Monitor(), prediction - error
+    monitor.run(None, y, prediction=prediction)
+    formulas = sk.mean_absolute_error, sk.root_mean_squared_error, sk.mean_absolute_percentage_error
+    wanted = [*(formula(y, prediction) for formula in formulas), error.mean()]
+    assert monitor.metrics()["realized"].to_pylist() == pytest.approx(wanted)
+
+
 def test_windows_of_time_follow_the_calendar_for_each_key():
     times = pd.date_range("2024-03-01 18:00", periods=60, freq="h").to_series()
     times.iloc[20] = pd.Timestamp("2031-01-01")

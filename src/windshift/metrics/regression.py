@@ -53,8 +53,12 @@ class ErrorProfile:
 
     @cached_property
     def states(self) -> tuple[Floats, Floats]:
-        """By state: each cell's log-likelihood; and the mean error, its size and its square."""
-        errors = np.sort(self._losses[3] / self.expected(self._labelled)[0])
+        """By state: each cell's log-likelihood; and how each metric's loss changes.
+
+        That is as a multiple of what is expected, or for bias, of the expected size.
+        """
+        sizes = self.expected(self._labelled)[0]
+        errors = np.sort(self._losses[3] / sizes)
         below = np.searchsorted(errors, (_EDGES[:, None] - _BIAS) / _SPREAD, "right")
         shares = np.diff(below, axis=0, prepend=0, append=len(errors)) / len(errors)
         shares = (np.roll(shares, 1, 0) + 6 * shares + np.roll(shares, -1, 0)) / 8
@@ -62,7 +66,16 @@ class ErrorProfile:
         mean = _BIAS + _SPREAD * errors.mean()
         size = mean - 2 * (_BIAS * negative + _SPREAD * sums[negative]) / len(errors)
         square = mean**2 + _SPREAD**2 * errors.var()
-        return np.log(shares + 0.1 / len(errors)), np.array([mean, size, square])
+        losses = np.array([size, square, self._relative(sizes)])
+        changes = losses / np.maximum(losses[:, :1], 1e-12) - 1
+        return np.log(shares + 0.1 / len(errors)), np.vstack([changes, mean - mean[0]])
+
+    def _relative(self, sizes: Floats) -> Floats:
+        """By state: the mean relative error of some rows, whose labels move with their errors."""
+        rows, some = self._labelled, slice(None, None, self.labels // _BIN_LABELS + 1)
+        errors = _BIAS[:, None] * sizes[some] + _SPREAD[:, None] * self._losses[3, some]
+        least = np.abs(rows.label).min(initial=np.inf, where=rows.label != 0)
+        return (np.abs(errors) / np.maximum(np.abs(rows.prediction[some] - errors), least)).mean(1)
 
     @cached_property
     def variances(self) -> Floats:
@@ -82,15 +95,12 @@ def estimated(
     unknown = np.isnan(rows.label)
     expected, losses = profile.expected(rows), measures.regression_losses(rows[~unknown])
     count = int(unknown.sum())
-    log_likelihood, (mean, size, square) = profile.states
+    log_likelihood, by_state = profile.states
     counts = steps.counts(len(log_likelihood), profile.cells(earlier), profile.cells(rows))
     states: Ints = np.zeros((steps.own, DRAWS), np.intp)
     if counts.any() or trust < 1:
         states = drawn_states(steps, counts @ log_likelihood, _DEPARTURES)
-    # A state changes each loss by a multiple of what is expected; bias, of the expected size.
-    size, square = size / max(size[0], 1e-12) - 1, square / max(square[0], 1e-12) - 1
-    changes = np.array([size, square, size, mean - mean[0]])[:, states]
-    units = expected[[0, 1, 2, 0]]
+    changes, units = by_state[:, states], expected[[0, 1, 2, 0]]
     by_step = np.array([np.bincount(steps.of_rows, each * unknown, steps.own) for each in units])
     draws = (by_step[..., None] * changes).sum(1)
     middle = central(draws[0])
@@ -106,7 +116,8 @@ def estimated(
     base = np.nansum(losses, 1) + expected[:, unknown].sum(1) + correction
     growth = 1 + changes.mean((1, 2))[[0, 1, 2, 0]] * bool(counts.any())
     chance = profile.variances * (units[:, unknown] ** 2).sum(1) * growth**2
-    chance *= 1 + count * steps.misfit(counts, profile.labels, (states > 0).mean())
+    misfit = steps.misfit(counts, profile.labels, (states > 0).mean())
+    chance *= 1 + count * (misfit + weights.sum() / (weights.sum() + _OWN_LABELS) ** 2)
     draws = np.sort(draws + np.sqrt(chance)[:, None] * NORMALS[0])
     low, high = draws[:, DRAWS // 40], draws[:, -1 - DRAWS // 40] + centre * (not counts.any())
     limits = np.minimum(low, centre), np.maximum(high, centre)
