@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Level = Literal["ok", "degraded", "unknown"]
+# By feature: a category, None for a blank, or a range as {"above": ..., "up_to": ...}.
+Segment = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Change:
     disagreement_rose: bool | None = None  # null where no pair of classifiers was watched
     shifts: list[Shift] = field(default_factory=list, repr=False)  # drawn in the report
     status: Level | None = None  # the key's, after it; left out, the method is asked
+    segment: Segment | None = None  # the rows that hold the added errors, unless they are all over
 
     def __post_init__(self) -> None:
         for name in ("before", "after"):  # JSON has no NaN
@@ -65,3 +68,13 @@ class Event(Change):
         leading = ["id", "kind", "row", "onset", "method", "key", "time"]
         names = leading + [each.name for each in fields(self) if each.name != "shifts"]
         return {name: getattr(self, name) for name in names}
+
+
+def described(segment: Segment) -> str:
+    def words(condition: Any) -> str:
+        if not isinstance(condition, dict):
+            return "blank" if condition is None else f"'{condition}'"
+        ends = (f"{end.replace('_', ' ')} {value:.9g}" for end, value in condition.items())
+        return " and ".join(ends)
+
+    return " and ".join(f"'{feature}' is {words(each)}" for feature, each in segment.items())

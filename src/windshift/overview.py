@@ -55,6 +55,19 @@ class Headline:
 
 
 @dataclass(frozen=True)
+class Why:
+    """A metric's change from the reference to the recent rows, split by cause."""
+
+    metric: str
+    sentence: str
+    reference: float
+    mix: float  # what the reference's labels lead one to expect of the recent inputs
+    meaning: float | None  # the rest; None if too few recent rows have labels
+    effects: dict[str, float]  # of each moved feature on the metric, the largest first
+    harmless: bool  # whether the features' moves look so
+
+
+@dataclass(frozen=True)
 class KeyOverview:
     """One key. Each array has a count for every `bin_rows` rows; the last bin may be short."""
 
@@ -76,6 +89,7 @@ class KeyOverview:
     estimate_events: int = 0
     headline: Headline | None = None  # of the HEADLINE_KEYS worst keys only
     absolute_errors: np.ndarray | None = None  # a regressor's, summed. Its `errors` are all 0
+    why: Why | None = None  # of those with a headline and an event, given a labelled reference
     time_of: Callable[[int], str | float | None] = lambda row: None  # as an event's `time`
 
     @property
@@ -104,6 +118,7 @@ class Overview:
     late_labels: dict[str, int]  # received, expired, duplicate, unknown, ...; empty if none came
     notes: list[str]  # sentences
     metrics: Callable[..., Any] | None = None  # `Monitor.metrics`
+    compare_features: Callable[..., Any] | None = None  # `Monitor.compare_features`
     sources: dict[str, list[str]] = field(default_factory=dict)  # of rows, labels and reference
 
     def total(self, count: str) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windshift.events import Level
+from windshift.events import Level, Segment
 
 FEWEST_LABELS = 30  # on each side of a comparison
 SMALLEST_RISE = 0.05  # in the error rate, or a doubling where that is less
@@ -23,6 +23,9 @@ class Status:
     current: float | None = None  # sustained
     reference: float | None = None
     labels: int = 0  # behind `current`
+    segment: Segment | None = None  # where an open incident's added errors are,
+    segment_rows: float | None = None  # with its share of the rows,
+    segment_errors: float | None = None  # and of those errors
 
     def __post_init__(self) -> None:
         for name, kind in {

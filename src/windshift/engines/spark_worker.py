@@ -1,6 +1,7 @@
 """What a Spark executor does with one key's rows. It needs no PySpark."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +30,7 @@ EVENTS = pa.schema(
         "features": pa.list_(pa.string()),
         "disagreement_rose": pa.bool_(),
         "status": pa.string(),
+        "segment": pa.string(),  # JSON
         "incident": pa.string(),
         "onset_time": pa.string(),
     }
@@ -95,7 +97,7 @@ class Worker:
 
 
 def _record(event: Event) -> dict[str, Any]:
-    record = event.to_dict()
+    record = event.to_dict() | {"segment": event.segment and json.dumps(event.segment)}
     return record | {n: str(record[n]) for n in ("time", "onset_time") if record[n] is not None}
 
 
