@@ -65,6 +65,17 @@ def is_database(address: str) -> bool:
     return bool(re.match(r"(postgres|postgresql|sqlite)(\+\w+)?://", address))
 
 
+def is_object_store(address: str) -> bool:
+    """Hadoop's spelling too."""
+    return address.startswith(("s3://", "s3a://"))
+
+
+def is_hidden(below: str) -> bool:
+    """Whether a folder's reader passes over this path in it."""
+    parts = below.split("/")
+    return any(part[:1] == "." or (part[:1] == "_" and "=" not in part) for part in parts)
+
+
 def sqlite_path(address: str) -> str | None:
     """After three slashes a path is relative, unless only the absolute one exists."""
     if not (is_database(address) and address.startswith("sqlite")):

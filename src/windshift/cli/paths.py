@@ -6,16 +6,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from windshift.addresses import sqlite_path
+from windshift.addresses import is_hidden, is_object_store, shown, sqlite_path
 from windshift.errors import require
 
 
 def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[str | Path | None]) -> None:
-    taken = {_identity(path, stream=0): "an input" for path in _named(inputs)}
+    inputs = _named(inputs)
+    folders = [Path(path).resolve() for path in inputs if os.path.isdir(path)]
+    taken = {_identity(path, stream=0): "an input" for path in inputs}
     for path in _named(outputs):
         identity = _identity(path, stream=1)
         require(identity not in taken, f"the output {path} is also {taken.get(identity)}")
         taken[identity] = "another output"
+        require(not is_object_store(path), f"{shown(path)} cannot be written: S3 is only read")
+        for source in folders if path != "-" and "://" not in path else []:
+            below = os.path.relpath(Path(path).resolve(), source)  # outside it, starts with a dot
+            require(is_hidden(below), f"the output {path} would be read from the folder {source}")
         folder = Path(path).absolute().parent
         require("://" in path or folder.is_dir(), f"there is no folder {folder} to write {path} in")
 

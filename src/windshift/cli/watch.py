@@ -27,7 +27,8 @@ def watch(
         list[str],
         Argument(
             metavar="SOURCE...",
-            help="Files in order, - for stdin, kafka://host:port/topic, postgresql://... or sqlite:///...",
+            help="Files in order, folders, s3://..., - for stdin, kafka://host:port/topic, "
+            "postgresql://... or sqlite:///...",
         ),
     ],
     label: Annotated[

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from windshift.addresses import is_object_store, shown
 from windshift.streams import files
 from windshift.streams.source import Chunk, Columns, ReadOptions
 
@@ -34,21 +35,36 @@ class NamedSource(Source, Protocol):
 
 @dataclass(frozen=True)
 class Files:
-    paths: Sequence[str]
+    addresses: Sequence[str]
     options: ReadOptions
 
     @property
+    def paths(self) -> list[str]:
+        return [shown(each) for each in self.addresses]
+
+    @property
     def live(self) -> bool:
-        return any(path == "-" or not os.path.isfile(path) for path in self.paths)
+        return any(
+            each == "-" or not (os.path.isfile(each) or _may_be_folder(each))
+            for each in self.addresses
+        )
+
+    @property
+    def are_several(self) -> bool:
+        return len(self.addresses) > 1 or _may_be_folder(self.addresses[0])
 
     def read(self, columns: Columns, position: Position | None) -> Iterator[Chunk]:
-        return files.read(self.paths, columns, self.options, position)
+        return files.read(self.addresses, columns, self.options, position)
 
     def saved(self, position: Position) -> None:
         pass
 
     def close(self) -> None:
         pass
+
+
+def _may_be_folder(address: str) -> bool:
+    return is_object_store(address) or os.path.isdir(address)
 
 
 class ReadAhead:

@@ -191,7 +191,7 @@ class Job:
         names, source = self.names, self.source
         if self.labels:
             return rows[names.id]
-        is_exports = isinstance(source, Files) and (self.state or len(source.paths) > 1)
+        is_exports = isinstance(source, Files) and (self.state or source.are_several)
         may_recur = is_exports or (self.state and not source.live)
         if may_recur and names.id and names.time and names.label and rows[names.label].null_count:
             return pc.if_else(rows[names.label].is_null(), rows[names.id], None)

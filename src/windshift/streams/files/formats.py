@@ -24,9 +24,10 @@ def file_chunks(path: str, progress: Progress) -> Iterator[Chunk]:
         with ExitStack() as stack:
             yield from _chunks(path, progress, stack)
     except OSError as error:
-        raise InputError(f"cannot read {progress.name}: {error.strerror or error}") from None
-    if not (progress.files.entry["marks"] or progress.files.entry.get("unfinished")):
-        progress.empty.append(progress.name)
+        raise InputError(
+            f"cannot read {progress.name}: {error.strerror or ' '.join(str(error).split())}"
+        ) from None
+    progress.finish()
 
 
 def _chunks(path: str, progress: Progress, stack: ExitStack) -> Iterator[Chunk]:
@@ -34,7 +35,7 @@ def _chunks(path: str, progress: Progress, stack: ExitStack) -> Iterator[Chunk]:
         if path == "-":  # unbuffered, to take what has arrived without waiting for more
             file = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
         else:
-            file = stack.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
+            file = stack.enter_context(progress.location.open())
         return Lines(file, progress.name, progress.schema)
 
     source = opened()

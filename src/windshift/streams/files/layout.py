@@ -52,7 +52,7 @@ def arrow_cells(
 ) -> dict[str, pa.Array] | None:
     """The stream's columns as floats or bytes, or None if Arrow cannot split or convert them."""
     types = {NUMBER: pa.float64(), TEXT: pa.dictionary(pa.int32(), pa.binary())}
-    wanted = {name: types.get(schema.kinds.get(name, ""), pa.binary()) for name in schema.names}
+    wanted = {name: types.get(schema.kinds.get(name, ""), pa.binary()) for name in schema.stored}
     wanted |= {name: pa.binary() for name in schema.columns.exact if name in wanted}
     empty = {f" {i}": pa.binary() for i in range(spare)}
     try:

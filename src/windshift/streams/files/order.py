@@ -5,7 +5,6 @@ been handed on. A resumed run reads from there again, and passes over those.
 """
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -20,7 +19,8 @@ from windshift.streams.files.formats import file_chunks
 from windshift.streams.files.overlap import RecentRows
 from windshift.streams.files.progress import Progress, log
 from windshift.streams.files.sorting import SortBuffer, TimedRows
-from windshift.streams.files.time_index import UNTIMED, TimeColumn, TimeIndex, indexed
+from windshift.streams.files.time_column import UNTIMED, TimeColumn
+from windshift.streams.files.time_index import TimeIndex, indexed
 from windshift.streams.source import BadRow, Chunk
 
 
@@ -39,7 +39,7 @@ class TimeOrder:
         columns = progress.schema.columns
         self._time = TimeColumn(columns.time, saved.get("time_style", ""))
         self._recent = RecentRows(columns, saved.get("recent", {}))
-        self._remembers = progress.resumable or len(progress.sizes) > 1
+        self._remembers = progress.resumable or len(progress.locations) > 1
         self._buffer = SortBuffer()
         self._labelled_since: list[pa.RecordBatch] = []
         self._paths: list[str] = []
@@ -53,14 +53,15 @@ class TimeOrder:
 
     def chunks(self, paths: Sequence[str]) -> Iterator[Chunk]:
         indexes = indexed(paths, self.progress, self._start, self._time)
-        self._paths = [os.path.abspath(index.path) for index in indexes]
+        self._paths = [str(self.progress.locations[index.path].path) for index in indexes]
         firsts = [index.first if index.earliest else math.inf for index in indexes]
         later = list(accumulate(reversed([*firsts[1:], math.inf]), min))[::-1]
         for number, index in enumerate(indexes):
             yield from self._file(number, index, later[number])
         timed = [index.path for index in indexes if index.earliest]
         given = list(filter(set(timed).__contains__, paths))
-        if self._buffer.has_sorted or timed != given:
+        is_listed = not any(file.in_folder for file in self.progress.locations.values())
+        if is_listed and (self._buffer.has_sorted or timed != given):
             log.warning("The rows were not in order of %r, and were sorted.", self._time.name)
         if self._rows_late:
             rows = counted(self._rows_late, "row")
@@ -82,6 +83,7 @@ class TimeOrder:
             last, nbytes = float(times[-1]) if size else last, nbytes + runs[-1].nbytes
             progress.files.note(last_time=last)
             self._rows_read, self._share_read = self._rows_read + size, chunk.done or 0
+            self._repeats += chunk.repeats
             self._check_room(nbytes)
             yield from self._set_aside(chunk.bad, self._paths[number])
             earliest = index.earliest_after(entry["lines"], last)

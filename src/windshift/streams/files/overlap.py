@@ -16,7 +16,7 @@ from windshift.streams.tokens import id_tokens
 
 REMEMBERED_ROWS = 250_000
 _BLOCK_ROWS = 4096  # smaller blocks are joined, so that there are few
-_PROOF_ROWS = 20  # different rows that must match in a run, where there are no ids
+PROOF_ROWS = 20  # different rows that must match in a run, where there are no ids
 _LABELLED = np.uint64(1)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -32,7 +32,8 @@ class RecentRows:
     """A hash of each of the latest rows, and the span of time of those before them."""
 
     def __init__(self, columns: Columns, saved: Mapping[str, Any]) -> None:
-        self._identity, self._time, self._label = columns.identity, columns.time, columns.label
+        self._identity = columns.identity if columns.time else ()  # an id alone may recur
+        self._time, self._label = columns.time, columns.label
         self._blocks = [
             _Block(first, last, np.frombuffer(b64decode(text), "<u8"), text)
             for first, last, text in saved.get("blocks", [])
@@ -46,6 +47,14 @@ class RecentRows:
     @property
     def latest(self) -> float:
         return max((block.last for block in self._blocks), default=-np.inf)
+
+    @property
+    def forgotten_until(self) -> float:
+        return max(self._forgotten, default=-np.inf)
+
+    def holds(self, hashes: np.ndarray) -> np.ndarray:
+        known = [np.empty(0, np.uint64), *(block.hashes for block in self._blocks)]
+        return _matched(hashes, np.concatenate(known))
 
     def hashes(self, rows: pa.RecordBatch, times: Floats) -> np.ndarray:
         """The same in any format and column order. With no ids, every cell counts.
@@ -88,10 +97,9 @@ class RecentRows:
         if self._identity:
             found = np.isin(rows, known | _LABELLED)
             return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)
-        # Rows may be alike, so each one that was read accounts for only one here.
-        found = np.isin(hashes + occurrences(hashes), known + occurrences(known))
+        found = _matched(hashes, known)
         within = (times > times[found].min()) & (times < times[found].max())
-        is_proof = len(np.unique(known)) >= _PROOF_ROWS and not (within & ~found & ~forgotten).any()
+        is_proof = len(np.unique(known)) >= PROOF_ROWS and not (within & ~found & ~forgotten).any()
         return found | forgotten if is_proof else none, none
 
 
@@ -102,6 +110,15 @@ def row_hashes(rows: pa.RecordBatch, times: Floats) -> np.ndarray:
         if column.null_count < len(column) and not pa.types.is_nested(column.type):
             total += _mixed(_bits(column) * np.uint64(2 * crc32(name.encode()) + 1))
     return total
+
+
+def unlabelled(hashes: np.ndarray) -> np.ndarray:
+    return hashes & ~_LABELLED
+
+
+def _matched(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Rows may be alike, so each one that is known accounts for only one here."""
+    return np.isin(hashes + occurrences(hashes), known + occurrences(known))
 
 
 def _is_label(column: pa.Array) -> np.ndarray:

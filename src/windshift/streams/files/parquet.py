@@ -29,9 +29,9 @@ def parquet_chunks(file: BinaryIO, progress: Progress) -> Iterator[Chunk]:
         if not progress.has_unread_rows(lambda hashed: table.fingerprints(hashed, size)):
             return
         # The columns that tell its rows apart stay the same, whatever is ignored later.
-        hashed = files.entry.get("columns") or schema.names
+        hashed = files.entry.get("columns") or schema.stored
         files.note(columns=hashed)
-        for cells in table.batches([*schema.names, *hashed], files.entry["lines"], size):
+        for cells in table.batches([*schema.stored, *hashed], files.entry["lines"], size):
             rows, faults = schema.convert(cells)
             first = files.entry["lines"] + 1
             stop = len(rows) if progress.options.set_aside else min(faults, default=len(rows))
@@ -45,6 +45,7 @@ def parquet_chunks(file: BinaryIO, progress: Progress) -> Iterator[Chunk]:
             passed = _fingerprints([cells[name] for name in hashed])[: ROW_BYTES * stop]
             files.advance(passed, stop, len(rows), has_rows=stop > 0)
             yield from progress.outcome(rows, bad, (first + stop - 1) / table.row_count, "row")
+        files.note(whole=progress.location.in_folder)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{progress.name} cannot be read as Parquet: {cause!r}") from None
@@ -60,7 +61,7 @@ class _Table:
         names = schema.spelled([field.name for field in fields])
         schema.adopt(names)
         self._fields = dict(zip(names, fields, strict=True))
-        read = {name: self._fields[name] for name in schema.names}
+        read = {name: self._fields[name] for name in schema.stored}
         kinds = declare_types(schema, read)
         words = [f.name for n, f in read.items() if kinds[n] and n not in schema.columns.exact]
         self._file = pq.ParquetFile(
@@ -68,7 +69,7 @@ class _Table:
             metadata=metadata,
             read_dictionary=words,
             buffer_size=1 << 18,
-            pre_buffer=False,
+            pre_buffer=isinstance(file, pa.NativeFile),  # in a store, each read is a request
             coerce_int96_timestamp_unit="us",  # as nanoseconds, years past 2262 wrap round
         )
         self.values_in_a_row = 1

@@ -15,6 +15,8 @@ from zlib import crc32
 
 import numpy as np
 
+from windshift.streams.files.locations import Location
+
 Entry = dict[str, Any]
 Hashed = tuple[str, ...]  # the columns behind a Parquet file's row hashes; none for text
 Content = Callable[[Hashed], Iterator[bytes]]  # empty if the file has no such content
@@ -43,8 +45,15 @@ class FilePositions:
         for slot in range(len(self.entries)):
             self._index(slot)
 
-    def open(self, path: str | None, content: Content) -> None:
-        """Make `entry` the progress through `path`, or through a pipe, which is always new."""
+    def is_untouched(self, file: Location) -> bool:
+        """Whether it was read to its end, and has not changed since."""
+        slot, stamp = self._by_path.get(file.path or ""), _stamp(file)
+        entry = {} if slot is None else self.entries[slot]
+        return bool(stamp and entry.get("whole") and entry["stamp"] == stamp)
+
+    def open(self, file: Location, content: Content) -> None:
+        """Make `entry` the progress through a file, or through a pipe, which is always new."""
+        path = file.path
         if self.entry and self._slot < len(self.entries):
             self._index(self._slot)
         self._slot, self.is_edited = len(self.entries), False
@@ -52,12 +61,11 @@ class FilePositions:
         self.entry = {"path": path, "bytes": 0, "crc": 0, "lines": 0, "rows": 0, "marks": []}
         if path is None:
             return
-        status, slot = os.stat(path), self._by_path.get(path)
-        stamp, inode = _stamp(status), [status.st_ino, status.st_mtime_ns]
+        slot, stamp = self._by_path.get(path), _stamp(file)
         own = None if slot is None else self.entries[slot]
         known = own
         if not (own and stamp and own["stamp"] == stamp):
-            known = self._longest_prefix(content, own, inode)
+            known = self._longest_prefix(content, own, file)
             if own and own["marks"] and (known["bytes"] if known else 0) < own["bytes"]:
                 self.is_edited = _holds_mark(own["marks"], content(_hashed(own)))
             known = known and {**known, "whole": False}
@@ -66,7 +74,10 @@ class FilePositions:
         if known and known["marks"] and not self.is_edited:
             self.origin = path if self._slot == slot else known["path"]
             self.entry = {**known, "rows": row_count(known)}
-        self.entry = {**self.entry, "path": path, "stamp": stamp, "inode": inode}
+        self.entry = {**self.entry, "path": path, "stamp": stamp, "inode": _inode(file)}
+        self.entry.pop("compacted", None)
+        if file.in_folder:
+            self.entry["partition"] = file.partition
 
     def advance(self, passed: bytes, lines: int, rows: int, has_rows: bool) -> None:
         """`has_rows` counts those that were set aside too."""
@@ -94,7 +105,9 @@ class FilePositions:
 
     def note(self, **facts: object) -> None:
         entry = self.entry = {**self.entry, **facts}
-        if self._recording and entry["path"] and (entry["marks"] or entry.get("unfinished")):
+        is_done = "partition" in entry and entry.get("whole")  # even with no rows
+        is_kept = entry["marks"] or entry.get("unfinished") or is_done
+        if self._recording and entry["path"] and is_kept:
             self.entries[self._slot : self._slot + 1] = [entry]
 
     def _index(self, slot: int) -> None:
@@ -104,9 +117,7 @@ class FilePositions:
             size, crc = entry["head"]
             self._by_head[_hashed(entry)].setdefault(size, {}).setdefault(crc, set()).add(slot)
 
-    def _longest_prefix(
-        self, content: Content, own: Entry | None, inode: list[int]
-    ) -> Entry | None:
+    def _longest_prefix(self, content: Content, own: Entry | None, file: Location) -> Entry | None:
         """The entry that covers the most rows at the start of this content, and not by chance."""
         proven = []
         needed = _CHANCE_BITS + 2 * math.log2(len(self.entries) or 1)  # any pair could match
@@ -116,8 +127,10 @@ class FilePositions:
             while len(start) < enough and (more := next(pieces, None)) is not None:
                 start += more
             alike = [self.entries[slot] for slot in _with_head(heads, start)]
+            if file.in_folder:  # the same cells in another partition are other rows
+                alike = [e for e in alike if e.get("partition", file.partition) == file.partition]
             for entry in _prefixes(alike, start, pieces):
-                is_same_file = (own and _same(entry, own)) or entry.get("inode") == inode
+                is_same_file = (own and _same(entry, own)) or entry.get("inode") == _inode(file)
                 if is_same_file or _surprise(entry, start) >= needed:
                     proven.append(entry)
                 else:
@@ -130,11 +143,11 @@ def row_count(entry: Entry) -> int:
     return entry.get("rows", max(1, entry["lines"] - ("last_byte" in entry)))
 
 
-def left_unfinished(position: Mapping[str, Any], named: list[str]) -> list[str]:
+def left_unfinished(position: Mapping[str, Any], named: list[Location]) -> list[str]:
     """Files whose last line was left for this run, which are not named in it and have not grown."""
     latest = {entry["path"]: entry.get("unfinished") for entry in position.get("files", [])}
-    for path in named:
-        latest.pop(os.path.abspath(path), None)
+    for file in named:
+        latest.pop(file.path, None)
     return [
         path
         for path, left in latest.items()
@@ -154,10 +167,14 @@ def _same(one: Entry, other: Entry) -> bool:
     return (one["bytes"], one["crc"]) == (other["bytes"], other["crc"])
 
 
-def _stamp(status: os.stat_result) -> list[int] | None:
+def _inode(file: Location) -> list[Any]:
+    return [file.path if file.inode is None else file.inode, file.modified_ns]
+
+
+def _stamp(file: Location) -> list[int] | None:
     """What shows a file to be untouched. A fresh one could change again within a clock tick."""
-    settled = time.time() - max(status.st_ctime, status.st_mtime) > SETTLE_SECONDS
-    return [*size_and_time(status), status.st_ctime_ns] if settled else None
+    settled = time.time() - max(file.changed_ns, file.modified_ns) / 1e9 > SETTLE_SECONDS
+    return [file.size, file.modified_ns, file.changed_ns] if settled else None
 
 
 def _with_head(heads: dict[int, dict[int, set[int]]], start: bytes) -> Iterator[int]:

@@ -52,6 +52,8 @@ class Schema:
         named = {*columns.ignore, *columns.categorical}.difference(columns.optional)
         self.unseen = set() if self.names or columns.only else named
         self.more_files = False
+        self.partition: Mapping[str, str | None] = {}  # what the folders above the file name
+        self._constants: dict[str, str | None] = {}  # those of them that it has no column for
         self.date_order: str | None = options.date_order or saved.get("date_order")
         self.zoned: list[str] = [*saved.get("zoned", [])]  # date columns that state a time zone
         self.not_a_value = ["", *NOT_A_VALUE, *(options.missing or ())]
@@ -118,6 +120,7 @@ class Schema:
 
     def adopt(self, names: Sequence[str], hint: str = "") -> None:
         """Read these columns from now on. Features may come and go, but not the other roles."""
+        names = self._with_partition(names)
         columns, found = self.columns, set(names)
         self.unseen -= found
         wanted = [name for name in columns.required if name not in columns.categorical]
@@ -130,9 +133,32 @@ class Schema:
 
     def include(self, names: Sequence[str]) -> None:
         """Read these columns too."""
-        kept = (name for name in names if not self.columns.skips(name))
+        kept = (name for name in self._with_partition(names) if not self.columns.skips(name))
         self.names = list(dict.fromkeys([*self.names, *kept]))
         require(len(self.names) <= MAX_COLUMNS, _TOO_WIDE)
+
+    @property
+    def stored(self) -> list[str]:
+        """The columns to read from the file itself."""
+        return [name for name in self.names if name not in self._constants]
+
+    def settle_partitions(self, partitions: Sequence[Mapping[str, str | None]]) -> None:
+        """A partition's column is text if any of its values is, though a file shows but one."""
+        for name in {name for each in partitions for name in each}.difference(self.kinds):
+            values = self._values(pa.array({each.get(name) for each in partitions}, pa.string()))
+            words = values.drop_null().to_pylist()
+            are_numbers = spellings.count_numbers(values.drop_null()) == len(words)
+            are_dates = all(spellings.date(w, "dmy") or spellings.date(w, "mdy") for w in words)
+            if not (are_numbers or are_dates or name == self.columns.time):
+                self.kinds[name] = TEXT
+
+    def _with_partition(self, names: Sequence[str]) -> list[str]:
+        self._constants = {}
+        if self.partition:
+            own = set(map(folded, names))
+            pairs = zip(self.spelled(list(self.partition)), self.partition.values(), strict=True)
+            self._constants = {name: value for name, value in pairs if folded(name) not in own}
+        return [*names, *self._constants]
 
     def no_rows(self) -> pa.RecordBatch:
         return pa.record_batch({name: pa.nulls(0) for name in self.names})
@@ -140,6 +166,9 @@ class Schema:
     def convert(self, cells: Mapping[str, pa.Array]) -> tuple[pa.RecordBatch, Faults]:
         """Type the cells, which are bytes, text or already typed. A faulty cell becomes null."""
         faults: Faults = {}
+        for name, value in self._constants.items():
+            count = len(next(iter(cells.values())))
+            cells = {**cells, name: pa.repeat(pa.scalar(value, pa.string()), count)}
         columns = {name: self._cleaned(name, cells[name]) for name in self.names}
         for name, column in columns.items():
             if self.kinds.get(name, BLANKS) == BLANKS and column.null_count < len(column):

@@ -75,13 +75,14 @@ class TextFile:
         self.files.note(whole=not self.source.buffer)
 
     def _may_grow(self, seconds: float) -> bool:
-        if not (self.progress.resumable and self.files.entry["path"]) or self.source.is_packed:
+        is_on_disk = self.progress.location.inode is not None  # a store's objects appear whole
+        if not (self.progress.resumable and is_on_disk) or self.source.is_packed:
             return False
         return abs(time.time() - os.fstat(self.source.file.fileno()).st_mtime) < seconds
 
     def _leaves_last_row(self, layout: Layout, is_malformed: bool) -> bool:
         """Whether a row with no line end is left for a later run."""
-        if self.progress.path in self.progress.revisited:  # its writer has moved on
+        if self.progress.location.name in self.progress.revisited:  # its writer has moved on
             return is_malformed
         if is_malformed:
             return self._may_grow(MALFORMED_LINE_SECONDS)
@@ -171,4 +172,4 @@ class TextFile:
         if self.source.live:
             return 0
         taken = self.source.offset / max(self.source.offset + len(self.source.buffer), 1)
-        return taken * self.source.file.tell() / (self.progress.sizes[self.progress.path] or 1)
+        return taken * self.source.file.tell() / (self.progress.location.size or 1)

@@ -9,15 +9,12 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from windshift.core.arrays import Floats
 from windshift.errors import InputError
 from windshift.streams.files.formats import file_chunks
 from windshift.streams.files.progress import Progress
-from windshift.streams.times import column_seconds, column_style
-
-UNTIMED = -1e300  # the time of the rows of a file that has none
+from windshift.streams.files.schema import folded
+from windshift.streams.files.time_column import UNTIMED, TimeColumn
 
 
 @dataclass
@@ -48,28 +45,18 @@ class TimeIndex:
         return min([last, *self.earliest[block + 1 : block + 2]])
 
 
-class TimeColumn:
-    """Reads it as seconds, in the style of the stream's first time."""
-
-    def __init__(self, name: str | None, style: str) -> None:
-        self.name, self.style = name, style
-
-    def seconds(self, rows: pa.RecordBatch) -> Floats:
-        if self.name not in rows.schema.names:
-            return np.full(len(rows), np.nan)
-        self.style = self.style or column_style(rows[self.name])
-        return column_seconds(rows[self.name], self.style)
-
-
 def indexed(
     paths: Sequence[str], progress: Progress, position: dict[str, Any] | None, time: TimeColumn
 ) -> list[TimeIndex]:
     """In the order of reading: the files that were begun, then the others by their first time."""
     columns = progress.schema.columns
     others = [name for name in columns.needed if name != columns.time]
-    columns = replace(columns, only=True, ignore=tuple(others))
+    files = list(progress.locations.values())
+    # If it is a partition's, some stored column is needed to count the rows.
+    if folded(columns.time or "") not in {folded(name) for f in files for name in f.partition}:
+        columns = replace(columns, only=True, ignore=tuple(others))
     options = replace(progress.options, set_aside=True)
-    preview = Progress(columns, options, position, progress.sizes, preview=True)
+    preview = Progress(columns, options, position, files, preview=True)
     preview.revisited, preview.finds_overlaps = progress.revisited, True
     indexes = [_index(path, preview, time) for path in paths]
     if preview.schema.date_order != progress.schema.date_order:  # a late date may have shown it
@@ -82,7 +69,8 @@ def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
     index, last, rises = TimeIndex(path), np.empty(0), False
     with suppress(InputError):  # the reading proper reports it, after the rows before it
         for chunk in file_chunks(path, preview):
-            index.continues = preview.files.origin is not None
+            origin, file = preview.files.origin, preview.location
+            index.continues = origin == file.path if file.in_folder else origin is not None
             index.has_faults |= bool(chunk.bad)
             times = np.concatenate([last, time.seconds(chunk.rows)])
             if len(times := times[np.isfinite(times)]):
