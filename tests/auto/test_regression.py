@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import windshift as ws
 from windshift.auto.method import Auto
@@ -83,10 +84,46 @@ def test_false_alarms_are_within_the_rate():
     assert sum(event.direction != "better" for event in result.events) <= 15
 
 
+def test_errors_that_follow_each_other_are_allowed_for():
+    forecasts = sales(100_000)[0]
+    errors = lfilter([1], [1, -0.8], np.random.default_rng(1).normal(size=len(forecasts)))
+    errors[-1000:] += 3 * errors.std()
+    events = concept(ws.Monitor().run(None, forecasts + errors, prediction=forecasts).events)
+    assert events and events[0].row >= len(errors) - 1000
+
+
+def test_a_reference_that_starts_on_a_quiet_night_is_taken_whole():
+    (forecasts, errors), rows = sales(80_000), np.arange(80_000)
+    errors *= 1.05 - np.cos(2 * np.pi * rows / 8640)
+    errors[78_000:] += 3 * errors.std()
+    columns = {"y": forecasts + errors, "prediction": forecasts, "time": 1.7e9 + 10 * rows}
+    monitor = ws.Monitor()
+    monitor.set_reference(None, **{role: each[:60_000] for role, each in columns.items()})
+    result = monitor.run(None, **{role: each[60_000:] for role, each in columns.items()})
+    assert 18_000 <= concept(result.events)[0].row < 18_100
+    assert monitor.status()[None]["reference"] == pytest.approx(np.abs(errors[:60_000]).mean())
+
+
+@pytest.mark.parametrize(
+    ("scale", "level"),
+    [
+        (lambda rows: 1.05 - np.cos(2 * np.pi * rows / 8640), "ok"),
+        (lambda rows: np.where(rows < 5000, 1, 3), "degraded"),
+    ],
+)
+def test_a_daily_wave_comes_to_be_accepted_and_a_first_days_fault_does_not(scale, level):
+    (forecasts, errors), rows, monitor = sales(80_000), np.arange(80_000), ws.Monitor()
+    monitor.run(
+        None, forecasts + errors * scale(rows), prediction=forecasts, time=1.7e9 + 10 * rows
+    )
+    assert monitor.status()[None]["status"] == level
+
+
 def test_larger_amounts_are_an_input_shift_and_no_harm():
     forecasts, errors = sales(20_000)
     chosen = forecasts > 110
     result = referenced().run(None, (forecasts + errors)[chosen], prediction=forecasts[chosen])
+    assert "for predictions of this size" in result.overview().verdict
     assert not concept(result.events)
     assert "prediction" in result.events[0].summary
 
@@ -110,7 +147,7 @@ def test_a_few_wild_errors_are_never_called_ok(share):
 def test_a_model_that_never_worked_is_not_called_ok():
     monitor = ws.Monitor()
     monitor.run(None, sales()[0], prediction=sales(seed=1)[0])
-    assert "no better than always predicting the median" in monitor.status()[None]["summary"]
+    assert "no better than always predicting one amount" in monitor.status()[None]["summary"]
 
 
 def test_a_model_that_was_exact_is_found_out():

@@ -58,6 +58,14 @@ def test_partitions_are_merged_by_timestamp(cluster, expected):
     assert events_in(caught_up(url, "--events", "-").stdout) == expected != []
 
 
+def test_a_regressors_topic_is_watched(cluster):
+    rows = [{"n": n, "said": n % 7, "y": n % 7 + n % 3 - 1 + 3 * (n >= 500)} for n in range(700)]
+    cluster.send(url := cluster.topic(), rows)
+    roles = "--label", "y", "--prediction", "said", "--id", "n", "--task", "regression"
+    events = events_in(invoke("watch", url, *roles, "--catch-up", "--events", "-").stdout)
+    assert "under-predicts" in events[0]["summary"] and 500 < events[0]["row"] < 550
+
+
 def test_a_restart_neither_skips_nor_relearns_a_row(cluster, expected):
     url, events = cluster.topic(), []
     for part in (ROWS[:2010], ROWS[2010:], []):

@@ -66,6 +66,15 @@ def test_a_batch_gives_the_events_of_one_process(session, tmp_path):
     assert by_id(event.asDict() for event in events) == expected
 
 
+def test_a_regressors_floats_are_amounts(session):
+    forecasts = RNG.uniform(20, 200, 900)
+    sold = forecasts + RNG.normal(0, 5, 900) + 15 * (SEQ[:900] >= 700)
+    table = pa.table({"seq": SEQ[:900], "shop": ["a"] * 900, "said": forecasts, "y": sold})
+    roles = {"key": "shop", "order": "seq", "prediction": "said"}
+    events = ws.spark.watch(session.createDataFrame(table), "y", **roles).collect()
+    assert "under-predicts" in events[0].summary and 700 <= events[0].row < 735
+
+
 def test_a_restarted_stream_gives_them_too_and_reports_late_rows(session, tmp_path):
     expected, folder = local_events(), tmp_path / "rows"
     folder.mkdir()

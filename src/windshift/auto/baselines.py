@@ -12,7 +12,8 @@ from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
 from windshift.auto.incidents import History, resume
 from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING
-from windshift.auto.residuals import FIRST_FIT, NEVER, rescore
+from windshift.auto.residual_reference import NEVER
+from windshift.auto.residuals import FIRST_FIT, rescore
 from windshift.auto.watcher import AutoWatcher
 from windshift.core.box import Box
 from windshift.method import StreamView
@@ -40,6 +41,7 @@ def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
     found["latest labels"][performance.scalars[0].labels :, 0] = -1
     if len(residuals.pairs):
         found["latest amounts"], found["usual errors"] = residuals.pairs, residuals.usual
+        found["error dependence"] = residuals.allowances
         found["error units"] = residuals.units[: residuals.scalars[0].bins]
     for name in SHARES:  # by code: rows without it, and with it
         found[name] = getattr(watcher, name).bank.signals["counts"][:, :2]
@@ -82,13 +84,16 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
     ring["band"] = ring["misranked"] = -1
     if "latest amounts" in found:
         residuals, units = stream.watcher.residuals, found["error units"]
-        residuals.pairs[: len(order)] = found["latest amounts"][order]
+        residuals.allowances[:] = found["error dependence"]
+        residuals.pairs[: len(order)] = residuals.sample[: len(order)] = found["latest amounts"][
+            order
+        ]
         residuals.units[: len(units)], residuals.usual[:] = units, found["usual errors"]
         residuals.scalars["bins"], residuals.scalars["fit_at"] = (
             len(units),
             NEVER if len(units) else FIRST_FIT,
         )
-        rescore(Box(residuals), performance.outcomes, order[:0])
+        rescore(Box(residuals), performance.outcomes)
     s.labels = s.live_labels = len(labels)
     performance.observed[:] = (
         performance.observed * s.labels / max(performance.observed[OVERALL], 1)

@@ -4,7 +4,8 @@ import numpy as np
 
 from windshift.auto.columns import OF_PROFILE, RECENT
 from windshift.auto.evidence import Bank, forget_dependence, restart
-from windshift.auto.performance import COUNT, HITS
+from windshift.auto.performance import COUNT, HITS, OVERALL
+from windshift.auto.residual_reference import fit_to_sample
 from windshift.auto.seasons import DAY, WEEK, Seasons, refit
 from windshift.auto.signals import COLUMN_SIGNALS, JUMP
 from windshift.auto.watcher import AutoWatcher
@@ -41,6 +42,14 @@ def fit_seasons(watcher: AutoWatcher, time: float) -> None:
             counts = performance.bank.signals["counts"][signals]
             performance.reference[signals, HITS] = counts[:, 1]
             performance.reference[signals, COUNT] = counts.sum(axis=1)
+        # So may a regressor's units be of one night. The season must then be learned in the new.
+        is_first_season = own and age < 4 * DAY and OVERALL in signals
+        if (
+            is_first_season
+            and watcher.residuals.scalars[0].bins
+            and fit_to_sample(watcher.residuals, performance, only_if_unlike=True)
+        ):
+            performance.seasons.week[:] = performance.seasons.profile[:] = 0
 
 
 def _of_profile(columns: Ints) -> np.ndarray:

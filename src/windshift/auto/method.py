@@ -14,13 +14,13 @@ from windshift.auto import (
     incidents,
     input_changes,
     residual_incidents,
-    residuals,
+    residual_reference,
 )
 from windshift.auto.evidence import Bank, restart
 from windshift.auto.incidents import History, Incidents
 from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
 from windshift.auto.pair import has_risen
-from windshift.auto.performance import COUNT, HITS, KEPT, OVERALL, WARM_UP
+from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP
 from windshift.auto.watcher import SCORE, AutoWatcher, new_watcher
 from windshift.auto.wording import moved
 from windshift.core.arrays import walk
@@ -71,7 +71,7 @@ class Auto(Method):
         policy = residual_incidents.ResidualIncidents if stream.kind.regression else Incidents
         findings.append(policy(stream, history).answer())
         if watcher.residuals.scalars[0].wants_fit:
-            residuals.refit(watcher.residuals, watcher.performance)
+            residual_reference.refit(watcher.residuals, watcher.performance)
         if history.last_alarm != alarmed:
             _after_concept_change(stream)
         while alarms := input_changes.alarms(stream):
@@ -86,8 +86,8 @@ class Auto(Method):
         watcher: AutoWatcher = stream.watcher
         calendar.fit_seasons(watcher, float(stream.now.time))
         performance = watcher.performance
-        if stream.kind.regression and 2 * WARM_UP <= performance.scalars[0].labels < KEPT:
-            residuals.refit(watcher.residuals, performance)
+        if stream.kind.regression:
+            residual_reference.end_reference(watcher.residuals, performance)
         s, counts = performance.scalars[0], performance.bank.signals["counts"][OVERALL:]
         if counts[0].sum() >= WARM_UP and s.deployed:
             s.has_reference = True

@@ -195,6 +195,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     falls = s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL)
     memory = LONGEST_MEMORY if s.deployed else LEARNER_MEMORY
     shared = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
+    shared = max(shared, terms.allowance)
     bank.fit(signal, Terms(every, WARM_UP, terms.repeats, usual, falls, memory, shared))
     opening, closing = bank.bets[OPENING, 0], bank.bets[CLOSING, 0]
     if signal == OVERALL and not bank.is_suspicious(OPENING):

@@ -17,7 +17,8 @@ from windshift.auto.incidents import (
     Incidents,
 )
 from windshift.auto.onsets import changed_rows, standard_errors
-from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals, usual_errors
+from windshift.auto.residual_reference import UNLIKE
+from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals
 from windshift.auto.wording import capitalised, moved, numbers
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
@@ -38,13 +39,6 @@ class Errors(NamedTuple):
         errors = pairs[:, 0] - pairs[:, 1]
         return cls(float(np.abs(errors).mean()), float(errors.mean()))
 
-    def leaning(self, stream: StreamView, since: int) -> str:
-        """What the model does, if its errors lean to one side."""
-        side = UNDER if self.bias < 0 else OVER
-        if abs(self.bias) <= ONE_SIDED * self.mae and _harmed_side(stream, since) != side:
-            return ""
-        return "under-predicts" if side == UNDER else "over-predicts"
-
 
 class ResidualIncidents(Incidents):
     def __init__(self, stream: StreamView, history: History) -> None:
@@ -57,7 +51,7 @@ class ResidualIncidents(Incidents):
         progress, found = spread.progress()[0], super().answer()
         if self.history.incident is None and found is None and progress.max() > 1:
             rows, pairs = _remembered(self.stream, int(self.s.since))
-            cells = [self.residuals.cell((f - y) / self.residuals.unit(f)) for f, y in pairs]
+            cells = [self.residuals.cell(self.residuals.error(*pair)) for pair in pairs]
             age = int(spread.bets[0, progress.argmax()].age)
             count = changed_rows(np.array(cells, float), spread.signals["mean"][0], age)
             found = self._worsen(self._since(LARGE, int(rows[-count])), False)
@@ -80,9 +74,9 @@ class ResidualIncidents(Incidents):
         start = self.last_change if is_worse else min(self.last_change, change.onset)
         rows, pairs = _remembered(self.stream, start)
         cut = min(int(np.searchsorted(rows, change.onset)), len(rows) - 1)
-        usual, after = Errors(*usual_errors(self.residuals)), Errors.of(pairs[cut:])
+        usual, after = Errors(*self.residuals.usual[:2]), Errors.of(pairs[cut:])
         before = Errors.of(pairs[:cut]) if cut >= (FEW_LABELS if is_worse else 1) else usual
-        leaning = after.leaning(self.stream, change.onset) if is_worse else ""
+        leaning = _leaning(self.stream, int(rows[cut])) if is_worse else ""
         sign = 1 if is_worse else -1
         figures: tuple[str, float, float]
         if sign * (after.mae - before.mae) > 0:
@@ -102,7 +96,7 @@ class ResidualIncidents(Incidents):
             summary += f", judging by {len(rows) - cut:,} labels"
         if not is_worse:
             summary += f"; the errors are {'not yet shown to be ' * is_open}back near the "
-            summary += f"reference's, whose {MAE} is {_shown(usual.mae)}"
+            summary += f"reference's, whose {MAE} is {_reference(self.residuals, pairs[cut:])}"
         return Finding(
             kind="concept",
             onset=change.onset,
@@ -126,14 +120,14 @@ def status(stream: StreamView) -> Status:
         summary = f"No label has come since row {history.last_change:,}."
         plain = Status(own.status, summary, own.since, own.incident)
         return own if own.measure is None else plain
-    now, (usual, _) = Errors.of(pairs), usual_errors(residuals)
+    now, usual = Errors.of(pairs), residuals.usual[0]
     figures = f"{_shown(now.mae)} on the last {len(pairs):,} labels, "
-    figures += f"against a reference of {_shown(usual)}"
+    figures += f"against a reference of {_reference(residuals, pairs)}"
     level, summary, record = own.status, f"The {MAE} is {figures}", stream.error_record()
     if record.stopped:
         summary = f"No label has come for the last {record.silence:,} rows; before that, "
         summary += f"the {MAE} was {figures}"
-    elif is_open and (leaning := now.leaning(stream, int(rows[-len(pairs)]))):
+    elif is_open and (leaning := _leaning(stream, int(rows[-len(pairs)]))):
         summary += f": the model {leaning}, with a {BIAS} of {_shown(now.bias)}"
     elif is_open and now.mae <= usual:
         summary += ": it is not yet shown to have recovered"
@@ -156,17 +150,42 @@ def _doubt(stream: StreamView, pairs: Floats, own: Status) -> str:
     residuals: Residuals = stream.watcher.residuals
     mae, (forecasts, targets) = Errors.of(pairs).mae, pairs.T
     is_vouched_for = stream.watcher.performance.scalars[0].has_reference
-    guessing = np.abs(targets - np.median(targets)).mean()
-    if not is_vouched_for and len(pairs) >= FEW_LABELS and mae >= guessing > 0:
-        return "that is no better than always predicting the median"
+    # An MAE favours the median, and a squared error the mean: it must beat neither.
+    is_guess = mae >= np.abs(targets - np.median(targets)).mean() > 0
+    is_guess &= np.mean((forecasts - targets) ** 2) >= targets.var()
+    if is_guess and not is_vouched_for and len(pairs) >= FEW_LABELS:
+        return "that is no better than always predicting one amount"
     if own.status == "unknown":
         return "too few labels yet to tell a rise from chance"
-    _, _, sizes, units = residuals.usual
     least = residuals.units[: residuals.scalars[0].bins, 1].min()
-    expected = sizes / units * np.mean([*map(residuals.unit, forecasts[:: len(pairs) // 64 + 1])])
-    if len(pairs) >= FEW_LABELS and mae > max(UNEXPLAINED * expected, least):
+    if len(pairs) >= FEW_LABELS and mae > max(UNEXPLAINED * _expected(residuals, pairs), least):
         return "the rise rests on too few errors to tell it from chance"
     return ""
+
+
+def _leaning(stream: StreamView, since: int) -> str:
+    """What the model has done since a row, if its errors clearly lean to one side."""
+    pairs = _remembered(stream, since)[1]
+    mae, bias = Errors.of(pairs)
+    side = UNDER if bias < 0 else OVER
+    is_clear = abs(bias) * np.sqrt(len(pairs)) > CLEAR * np.std(pairs[:, 0] - pairs[:, 1])
+    if is_clear and (abs(bias) > ONE_SIDED * mae or _harmed_side(stream, since) == side):
+        return "under-predicts" if side == UNDER else "over-predicts"
+    return ""
+
+
+def _expected(residuals: Residuals, pairs: Floats) -> float:
+    """The reference's mean absolute error, had its predictions been as large as these."""
+    mae, _, unit = residuals.usual
+    forecasts = pairs[:: len(pairs) // 200 + 1, 0]
+    return float(mae / unit * np.mean([*map(residuals.unit, forecasts)]))
+
+
+def _reference(residuals: Residuals, pairs: Floats) -> str:
+    usual, expected = residuals.usual[0], _expected(residuals, pairs)
+    if abs(expected - usual) <= UNLIKE * usual:
+        return _shown(usual)
+    return f"{_shown(usual)} ({_shown(expected)} for predictions of this size)"
 
 
 def _harmed_side(stream: StreamView, since: int) -> int | None:

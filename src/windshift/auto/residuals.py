@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, restart
+from windshift.auto.evidence import CELLS, Bank, Terms, new_bank
 from windshift.auto.performance import (
     COUNT,
     HITS,
@@ -23,18 +23,18 @@ from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.box import Box
 from windshift.core.jit import entry, inlined, state
 from windshift.core.layout import Capacity
+from windshift.core.random import scramble
 
 LARGE, UNDER, OVER, OUTLIER = SIGNALS = RESIDUAL_SIGNALS
 SPREAD_SHARE = 0.12  # of the labels' false alarms: what bands and precisions leave unused
 
-QUANTILE = 0.8  # of the errors' sizes: the unit, beyond which an error is large
 TO_ONE_SIDE = 0.6  # units; about half of the errors are beyond it
 FAR_OUT = 4.0  # units; five standard deviations of a normal error
 CELLS_A_UNIT = 6
-BINS, BIN_LABELS = 8, 100  # of the forecast: at most, and the fewest labels in each
-FIRST_FIT = 64  # labels; the units are fitted again at each doubling, up to KEPT
+BINS = 8  # of the forecast, at most
+FIRST_FIT = 64  # labels
 FORECAST, TARGET = 0, 1
-NEVER = 2**62
+MAE, BIAS, UNIT = range(3)
 
 
 @state
@@ -43,8 +43,11 @@ class Residuals(NamedTuple):
 
     scalars: Scalars
     units: Floats  # for each bin: a forecast, and the unit there
-    usual: Floats  # sums over the reference: of labels, errors, their sizes, and units
+    usual: Floats  # the reference's mean absolute error, mean bias and mean unit
+    totals: Floats  # of the first two, over all labels
+    allowances: Floats  # for dependence, as the reference showed it: of errors, and of their sizes
     pairs: Floats  # forecasts and targets, beside `Performance.outcomes`
+    sample: Floats  # the same, drawn evenly from all labels
     spread: Bank
 
     def see(self, performance: Performance, now: Any, hour: int, terms: Terms) -> bool:
@@ -55,18 +58,19 @@ class Residuals(NamedTuple):
                 performance.outcomes[at].row = -1
         outcome, at = performance.keep(now), (theirs.labels - 1) % len(self.pairs)
         self.pairs[at, FORECAST], self.pairs[at, TARGET] = now.forecast, now.target
-        error = self.error(at)
+        error = self.error(now.forecast, now.target)
         outcome.hits, theirs.classes = self.hits(error), 2
         s.wants_fit = theirs.labels >= s.fit_at
-        if now.in_reference:
-            self.add_usual(at)
+        self.add_to_sample(now, theirs.labels)
         if s.bins == 0 or now.labelled_row < theirs.since:
             return s.wants_fit
         _even_sides(performance)
         alarm = False
         for bit in range(len(SIGNALS) if theirs.deployed else len(SIGNALS) - 1):
             hit = outcome.hits >> bit & 1
-            asked, seasonal = performance.score(SIGNALS[bit], hit, hour, now, terms)
+            least = self.allowances[0 if SIGNALS[bit] in (UNDER, OVER) else 1]
+            own = Terms(terms.every, 0.0, terms.repeats, 0.0, True, terms.memory, least)
+            asked, seasonal = performance.score(SIGNALS[bit], hit, hour, now, own)
             alarm |= asked
             if SIGNALS[bit] == LARGE:
                 alarm |= performance.observe(OPENING, hit, seasonal, now)
@@ -97,13 +101,12 @@ class Residuals(NamedTuple):
         growth = min(units[last, 1] / units[last, 0], 0.5) if units[last, 0] > 0 else 0.0
         return units[last, 1] + growth * (forecast - units[last, 0])
 
-    def error(self, at: int) -> float:
-        """Of a remembered label, in units. Below 0, the model under-predicted."""
-        forecast = self.pairs[at, FORECAST]
-        return (forecast - self.pairs[at, TARGET]) / self.unit(forecast)
+    def error(self, forecast: float, target: float) -> float:
+        """In units. Below 0, the model under-predicted."""
+        return (forecast - target) / self.unit(forecast)
 
     def is_large(self, now: Any) -> bool:
-        return abs(now.forecast - now.target) > self.unit(now.forecast)
+        return abs(self.error(now.forecast, now.target)) > 1
 
     def hits(self, error: float) -> int:
         """A bit for each of SIGNALS, and a last one that is always set."""
@@ -113,12 +116,15 @@ class Residuals(NamedTuple):
     def cell(self, error: float) -> int:
         return int(min(abs(error) * CELLS_A_UNIT, CELLS - 1))
 
-    def add_usual(self, at: int) -> None:
-        error = self.pairs[at, FORECAST] - self.pairs[at, TARGET]
-        self.usual[0] += 1
-        self.usual[1] += error
-        self.usual[2] += abs(error)
-        self.usual[3] += self.unit(self.pairs[at, FORECAST])
+    def add_to_sample(self, now: Any, labels: int) -> None:
+        """A reservoir, which is in order until it is full."""
+        self.totals[MAE] += abs(now.forecast - now.target)
+        self.totals[BIAS] += now.forecast - now.target
+        at = labels - 1
+        if at >= len(self.sample):
+            at = int(np.int64(scramble(np.uint64(labels)) >> np.uint64(1))) % labels
+        if at < len(self.sample):
+            self.sample[at, FORECAST], self.sample[at, TARGET] = now.forecast, now.target
 
     def is_valid(self) -> bool:
         return 0 <= self.scalars[0].bins <= len(self.units)
@@ -135,68 +141,35 @@ def _even_sides(performance: Performance) -> None:
 
 
 def new_residuals(capacity: Capacity, regression: bool) -> Residuals:
-    spread = new_bank([RESIDUAL_SIZE] * regression)
+    spread, kept = new_bank([RESIDUAL_SIZE] * regression), min(KEPT, capacity.rows) * regression
     spread.signals["scores"] = np.arange(CELLS)
     return Residuals(
-        scalars(bins=0, fit_at=FIRST_FIT, wants_fit=False),
+        scalars(bins=0, fitted=0, fit_at=FIRST_FIT, wants_fit=False),
         np.zeros((BINS * regression, 2)),
-        np.zeros(4 * regression),
-        np.zeros((min(KEPT, capacity.rows) * regression, 2)),
+        np.full(3 * regression, np.nan),
+        np.zeros(2 * regression),
+        np.ones(2 * regression),
+        np.zeros((kept, 2)),
+        np.zeros((kept, 2)),
         spread,
     )
 
 
-def refit(residuals: Residuals, performance: Performance) -> None:
-    """Take the remembered labels as the reference, unless they may hold a change."""
-    s, theirs = residuals.scalars[0], performance.scalars[0]
-    labels, s.wants_fit = int(theirs.labels), False
-    s.fit_at = labels + FIRST_FIT
-    if theirs.deployed and s.bins and (theirs.has_reference or theirs.since or theirs.lead >= 0):
-        s.fit_at = NEVER
-        return
-    watched = [(performance.bank, at) for at in (OPENING, *SIGNALS)] + [(residuals.spread, 0)]
-    if theirs.live_labels and (theirs.lead >= 0 or any(b.is_suspicious(at) for b, at in watched)):
-        return
-    count = min(labels, len(residuals.pairs))
-    s.fit_at = labels + min(labels, KEPT)
-    if theirs.deployed and labels >= KEPT:
-        s.fit_at = NEVER
-    # A learner begins badly, and should do as well as it once has.
-    places = np.arange(labels - (count if theirs.deployed else count // 2), labels)
-    places %= len(residuals.pairs)
-    forecasts, targets = residuals.pairs[places].T
-    sizes = np.abs(forecasts - targets)
-    if labels > KEPT and not theirs.deployed and sizes.mean() >= usual_errors(residuals)[0]:
-        return
-    bins = np.array_split(np.argsort(forecasts), np.clip(len(places) // BIN_LABELS, 1, BINS))
-    least = max(sizes.mean() / 100, np.abs(targets).mean() * 1e-6, 1e-30)  # where errors were nil
-    s.bins = len(bins)
-    for at, each in enumerate(bins):
-        unit = max(np.quantile(sizes[each], QUANTILE), least) * (1 + 1e-9)  # a tie is not large
-        residuals.units[at] = np.median(forecasts[each]), unit
-    residuals.usual[:] = 0
-    restart(residuals.spread, 0)
-    rescore(Box(residuals), performance.outcomes, places)
-    hits = performance.outcomes["hits"][places]
-    for bit, signal in enumerate(SIGNALS):
-        performance.reference[signal] = np.count_nonzero(hits >> bit & 1), len(places)
-        performance.observed[signal] = labels
-        restart(performance.bank, signal, *performance.reference[signal])
-    restart(performance.bank, OPENING)
-
-
-def usual_errors(residuals: Residuals) -> tuple[float, float]:
-    """The reference's mean absolute error and mean bias."""
-    labels, errors, sizes, _ = residuals.usual.tolist()
-    return (sizes / labels, errors / labels) if labels else (math.nan, math.nan)
+@entry
+def rescore(box: Box, outcomes: Any) -> None:
+    """Score the remembered labels in new units."""
+    residuals = box.state
+    for at in range(len(residuals.pairs)):
+        error = residuals.error(residuals.pairs[at, FORECAST], residuals.pairs[at, TARGET])
+        outcomes[at].hits = residuals.hits(error)
 
 
 @entry
-def rescore(box: Box, outcomes: Any, usual: np.ndarray) -> None:
-    """Score the remembered labels in new units. Those at the places `usual` join the reference."""
+def count_hits(box: Box, pairs: Floats, hits: Floats) -> None:
+    """For each of SIGNALS. The sizes join the spread's baseline."""
     residuals = box.state
-    for at in range(len(residuals.pairs)):
-        outcomes[at].hits = residuals.hits(residuals.error(at))
-    for at in usual:
-        residuals.add_usual(at)
-        residuals.spread.signals[0].counts[residuals.cell(residuals.error(at))] += 1
+    for at in range(len(pairs)):
+        error = residuals.error(pairs[at, FORECAST], pairs[at, TARGET])
+        residuals.spread.signals[0].counts[residuals.cell(error)] += 1
+        for bit in range(len(hits)):
+            hits[bit] += residuals.hits(error) >> bit & 1
