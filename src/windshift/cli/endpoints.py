@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 class Endpoints:
     def __init__(
-        self, names: list[str | None], kafka_config: Path | None, catch_up: bool, lag: str | None
+        self,
+        names: list[str | None],
+        kafka_config: Path | None,
+        catch_up: bool,
+        lag: str | None,
+        registry: str | None,
     ) -> None:
-        self.catch_up, self.lag = catch_up, lag or "1h"
+        self.catch_up, self.lag, self.registry = catch_up, lag or "1h", registry
         require(not lag or any(is_database(name or "") for name in names), "--lag needs a database")
         if any(map(_is_topic, names)):
             from windshift.engines import kafka
@@ -25,6 +30,7 @@ class Endpoints:
             self.kafka, self.properties = kafka, kafka.read_properties(kafka_config)
         else:
             require(not (kafka_config or catch_up), "--kafka-config and --catch-up need a topic")
+            require(not registry, "--schema-registry needs a topic")
 
     def source(self, names: list[str], options: ReadOptions, query: str | None) -> Source:
         if query:
@@ -33,7 +39,7 @@ class Endpoints:
         if not any(map(_is_topic, names)):
             return Files(names, options)
         require(len(names) == 1, "a topic must be the only source")
-        return self.kafka.Topic(names[0], self.properties, options, self.catch_up)
+        return self.kafka.Topic(names[0], self.properties, options, self.catch_up, self.registry)
 
     def reference(self, names: list[str], options: ReadOptions, query: str | None) -> NamedSource:
         return self._query(names[0], query, options) if query else Files(names, options)

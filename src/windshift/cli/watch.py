@@ -144,6 +144,9 @@ def watch(
     kafka_config: Annotated[
         Path | None, Option(metavar="FILE", help="librdkafka properties, such as SASL and TLS.")
     ] = None,
+    schema_registry: Annotated[
+        str | None, Option(metavar="URL", help="For a topic of Avro or JSON Schema messages.")
+    ] = None,
     catch_up: Annotated[bool, Option("--catch-up", help="Stop at the end of the topic.")] = False,
     metrics_port: Annotated[
         int | None, Option(min=1, max=65535, metavar="PORT", help="Serve Prometheus metrics.")
@@ -226,7 +229,8 @@ def watch(
         names=names,
         **shared,
     )
-    endpoints = Endpoints([*sources, *labels, events], kafka_config, catch_up, lag)
+    registry = schema_registry and expanded(schema_registry)
+    endpoints = Endpoints([*sources, *labels, events], kafka_config, catch_up, lag, registry)
     job = Job(
         monitor,
         ColumnRoles(

@@ -11,7 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from windshift.engines.kafka_partitions import Message, Partition, Recreated, merged
-from windshift.engines.kafka_settings import Properties, own_group, without_secrets
+from windshift.engines.kafka_registry import Registry
+from windshift.engines.kafka_settings import Properties, broker_settings, own_group, without_secrets
 from windshift.engines.kafka_settings import read_properties as read_properties
 from windshift.errors import InputError, require
 from windshift.extras import needed
@@ -39,7 +40,7 @@ class _Client:
     def _connect(self, kind: Any, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
         ours = {"bootstrap.servers": self.servers, "error_cb": self._note, "log_level": 0}
         try:
-            return kind(defaults | self._properties | fixed | ours)
+            return kind(defaults | broker_settings(self._properties) | fixed | ours)
         except kafka.KafkaException as error:
             reason = self._reason(error.args[0])
             raise InputError(f"librdkafka refused the settings: {reason}") from None
@@ -73,9 +74,15 @@ class Topic(_Client):
     live = True
 
     def __init__(
-        self, url: str, properties: Properties, options: ReadOptions, catch_up: bool
+        self,
+        url: str,
+        properties: Properties,
+        options: ReadOptions,
+        catch_up: bool,
+        registry: str | None = None,
     ) -> None:
         super().__init__(url, properties)
+        self._registry = Registry(registry, properties, self.topic)
         self.options, self.catch_up, self.lag = options, catch_up, 0
         reset = properties.get("auto.offset.reset", "").lower()
         self._from_end = reset in ("latest", "largest", "end")
@@ -104,6 +111,7 @@ class Topic(_Client):
     def read(self, columns: Columns, position: Position | None) -> Iterator[Chunk]:
         topics, taken = (dict((position or {}).get(name, {})) for name in ("topics", "taken"))
         typed = JsonRows(columns, self.options, position)
+        self._registry.has_known_schemas = (position or {}).get("framed", False)
         with self._lock:
             self._start(topics.get(self.topic, {}), taken.get(self.topic, {}))
         refreshed = time.monotonic()
@@ -127,7 +135,12 @@ class Topic(_Client):
                 rows, bad = self._rows(typed, messages)
                 topics = topics | {self.topic: reached}
                 taken = taken | {self.topic: {n: each.taken for n, each in parts.items()}}
-                yield Chunk(rows, typed.saved() | {"topics": topics, "taken": taken}, None, bad)
+                place = {
+                    "topics": topics,
+                    "taken": taken,
+                    "framed": self._registry.has_known_schemas,
+                }
+                yield Chunk(rows, typed.saved() | place, None, bad)
 
     def saved(self, position: Position) -> None:
         """Only so that lag monitors see it: the state decides where a restart begins."""
@@ -253,9 +266,10 @@ class Topic(_Client):
 
     def _rows(self, typed: JsonRows, messages: list[Message]) -> tuple[Any, list[BadRow]]:
         kept = [message for message in messages if message[3] is not None]  # not tombstones
-        rows, faults = typed.convert([value or b"" for *_, value in kept])
+        values, unread = self._registry.as_json([value or b"" for *_, value in kept])
+        rows, faults = typed.convert(values)
         bad = []
-        for index, reason in sorted(faults.items()):
+        for index, reason in sorted((faults | unread).items()):
             _, part, offset, value = kept[index]
             text = (value or b"").decode(errors="backslashreplace")
             bad.append(BadRow(f"{self.topic}, partition {part}", offset, reason, text))

@@ -26,6 +26,7 @@ _NOT_TAKEN = re.compile(
     r"bootstrap\.servers|metadata\.broker\.list|enable\.(auto\.commit|partition\.eof)"
     r"|transactional\.id|group\.(instance\.id|protocol|remote\.assignor)"
 )
+_OF_REGISTRY = ("schema.registry.", "basic.auth.")
 _WORD = re.compile(r"\w(?:[\w.]*\w)?")
 
 
@@ -42,6 +43,18 @@ def read_properties(path: Path | None) -> Properties:
             "Not taken from %s, since windshift decides them: %s.", path, ", ".join(unused)
         )
     return {name: value for name, value in properties.items() if name not in unused}
+
+
+def broker_settings(properties: Properties) -> Properties:
+    return {name: value for name, value in properties.items() if not name.startswith(_OF_REGISTRY)}
+
+
+def registry_settings(properties: Properties) -> Properties:
+    """Those that the Schema Registry's client takes, from the names that Java's has for them."""
+    names = (name for name in properties if name.startswith(_OF_REGISTRY))
+    settings = {name.removeprefix("schema.registry."): properties[name] for name in names}
+    settings.pop("basic.auth.credentials.source", None)
+    return settings
 
 
 def own_group(properties: Properties) -> str:

@@ -36,7 +36,7 @@ def cells_of(schema: Schema, name: str, column: pa.Array) -> pa.Array:
     ):
         column = column.dictionary_decode()
     if column.type == pa.uuid() or (is_id and "binary" in str(column.type)):
-        return pa.array(map(_id_text, column.to_pylist()), pa.string())
+        return pa.array(map(id_text, column.to_pylist()), pa.string())
     if pa.types.is_fixed_size_binary(column.type):
         column = column.cast(pa.binary())
     if pa.types.is_floating(column.type):
@@ -49,7 +49,7 @@ def cells_of(schema: Schema, name: str, column: pa.Array) -> pa.Array:
     return column if coded or column.type in _CODABLE else column.cast(pa.string())
 
 
-def _id_text(value: UUID | bytes | None) -> str | None:
+def id_text(value: UUID | bytes | None) -> str | None:
     """As a text file would spell it."""
     if not isinstance(value, bytes):
         return None if value is None else str(value)
