@@ -60,6 +60,13 @@ def test_an_upgrade_runs_no_old_code_though_the_cache_folder_is_unwritable(packa
     assert run(package, unwritable) == (20, False)
 
 
+def test_a_change_to_an_imported_constant_runs_no_old_code(package, tmp_path):
+    (package / "part.py").write_text("\nfrom windshift.limits import MOST" + PART.format("MOST"))
+    for most in (1, 20):
+        (package / "limits.py").write_text(f"MOST = {most}")
+        assert run(package, tmp_path / "cache") == (most, False)
+
+
 def test_a_damaged_file_is_compiled_again(package, tmp_path):
     run(package, tmp_path / "cache")
     (file,) = (tmp_path / "cache").rglob("*answer*")

@@ -34,4 +34,9 @@ def compile(
         monitor.update(row, **{role: row.pop(name) for role, name in roles.items()})
         monitor.overview()
         monitor.metrics()
+    if method == "auto":
+        amounts = made.log["amount"].to_numpy()
+        regression = Monitor(task="regression")
+        regression.run(made.log.select(["goods"]), amounts, prediction=amounts.round())
+        regression.overview()
     say(f"The compiled code is in {folder}")

@@ -6,6 +6,7 @@ damaged files, and never reads a folder that it cannot write.
 
 import hashlib
 import pickle
+import re
 import sys
 import tempfile
 import uuid
@@ -26,6 +27,7 @@ from windshift.core.box import StateType
 
 _PACKAGE = Path(__file__).parents[1]
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_IMPORT = re.compile(rb"\nfrom windshift\.([\w.]+) import (\([^)]*|.*)")
 
 
 @cache
@@ -46,13 +48,17 @@ def writable_folder() -> Path | None:
 
 
 def _kernels_digest() -> str:
-    sources = {path: path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))}
-    kernels = b"".join(
-        source
-        for path, source in sources.items()
-        if path.parent.name == "core" or b"windshift.core" in source
-    )
-    return hashlib.sha256(kernels).hexdigest()
+    """Of `core`, its users and what kernels import, as constants are compiled in."""
+    sources = {
+        ".".join(path.relative_to(_PACKAGE).with_suffix("").parts).encode(): path.read_bytes()
+        for path in sorted(_PACKAGE.rglob("*.py"))
+    }
+    kernels = b"".join(source for source in sources.values() if b"windshift.core.jit" in source)
+    names = {name for name in sources if name[:5] == b"core." or b"windshift.core" in sources[name]}
+    for module, members in _IMPORT.findall(kernels):
+        names.add(module)
+        names.update(b"%s.%s" % (module, member) for member in re.findall(rb"\w+", members))
+    return hashlib.sha256(b"".join(sources[name] for name in sources if name in names)).hexdigest()
 
 
 class CodeCache(NullCache):
