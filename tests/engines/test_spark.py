@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
+from fleets import Fleet, comparable
 from pyarrow import parquet
 from samples import model_log
 
@@ -156,3 +157,46 @@ def test_mistakes_are_named(session, monkeypatch):
         ws.spark.watch(rows, label="y", order="seq", method="nope", **ROLES)
     with pytest.raises(Exception, match="more than max_key_bytes"):
         ws.spark.watch(rows, label="y", order="seq", max_key_bytes=1000, **ROLES).collect()
+
+
+@pytest.mark.parametrize(
+    ("task", "output", "streaming"),
+    [
+        ("classification", "events", True),
+        ("classification", "metrics", False),
+        ("regression", "events", False),
+        ("regression", "status", True),
+    ],
+)
+def test_a_reference_and_late_labels_give_the_results_of_one_process(
+    session, tmp_path, task, output, streaming
+):
+    fleet = Fleet(task)
+
+    def frame(name, table, streaming=streaming):
+        (folder := tmp_path / name).mkdir(exist_ok=True)
+        parquet.write_table(shuffled(table), folder / f"{len(table)}.parquet")
+        rows = session.read.parquet(str(folder))
+        return session.readStream.schema(rows.schema).parquet(str(folder)) if streaming else rows
+
+    results = ws.spark.watch(
+        frame("rows", fleet.rows),
+        label="y",
+        order="tx",
+        id="tx",
+        reference=frame("good", fleet.reference, streaming=False),
+        labels=frame(
+            "labels", fleet.labels[:-30] if streaming else fleet.labels.drop_columns("shop")
+        ),
+        output=output,
+        **ROLES,
+    )
+    if streaming:
+        query = results.writeStream.format("memory").queryName(output).start()
+        query.processAllAvailable()
+        frame("labels", fleet.labels[-30:])
+        query.processAllAvailable()
+        query.stop()
+        results = session.table(output)
+    found = [row.asDict() for row in results.collect()]
+    assert comparable(found[-3:] if output == "status" else found) == fleet.results()[output]

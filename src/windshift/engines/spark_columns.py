@@ -16,7 +16,7 @@ linalg = needed("pyspark.ml.linalg", "spark")
 
 def plain(df: Any, name: str, text: bool, exact: bool) -> Any:
     """Times become seconds, or if `exact` microseconds, whatever the session's time zone."""
-    column, kind = _named(name), df.schema[name].dataType
+    column, kind = named(name), df.schema[name].dataType
     if _is_vector(kind) and not (text or exact):
         return _array(column, kind)
     require(
@@ -57,7 +57,7 @@ def time_type(kind: Any) -> pa.DataType | None:
     return pa.timestamp("us") if isinstance(kind, types.TimestampNTZType | types.DateType) else None
 
 
-def _named(name: str) -> Any:
+def named(name: str) -> Any:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 

@@ -1,7 +1,5 @@
 """What a Spark executor does with one key's rows. It needs no PySpark."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,72 +7,84 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from windshift.engines import spark_results as results
+from windshift.engines.spark_reference import SharedReference
+from windshift.engines.spark_results import Record
 from windshift.errors import require
-from windshift.events import Event
 from windshift.monitor.monitor import Monitor
 
-EVENTS = pa.schema(
-    {
-        "id": pa.string(),
-        "kind": pa.string(),
-        "row": pa.int64(),
-        "onset": pa.int64(),
-        "method": pa.string(),
-        "key": pa.string(),
-        "time": pa.string(),
-        "summary": pa.string(),
-        "measure": pa.string(),
-        "before": pa.float64(),
-        "after": pa.float64(),
-        "direction": pa.string(),
-        "features": pa.list_(pa.string()),
-        "disagreement_rose": pa.bool_(),
-        "status": pa.string(),
-        "segment": pa.string(),  # JSON
-        "incident": pa.string(),
-        "onset_time": pa.string(),
-    }
-)
 _KEYS_A_MONITOR = 100  # of a batch job: they share its set-up, and it keeps their state
 
 
 @dataclass
 class Worker:
+    """With an `id` role, late labels come among the rows, and a last column tells them apart."""
+
     names: list[str]  # of the columns, which arrive unnamed; then comes the order
     roles: dict[str, str]  # arguments of `Monitor.run`
     time_type: pa.DataType | None  # where the time arrives as microseconds
     settings: dict[str, Any]
     max_key_bytes: int
+    output: str = "events"  # or "status" or "metrics"
     _monitor: Monitor | None = field(default=None, repr=False)
     _keys: int = 0
 
-    def whole_key(self, key: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        if self._monitor is None or self._keys % _KEYS_A_MONITOR == 0:
-            self._monitor = Monitor(**self.settings)
-        self._keys += 1
-        rows, _ = self._gathered(key, batches)
-        if events := self._run(self._monitor, rows):
-            yield pa.RecordBatch.from_pylist(events, EVENTS)
+    def whole_key(
+        self, key: Any, batches: Iterable[pa.RecordBatch], reference: SharedReference | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        rows, _, labels = self._gathered(key, batches)
+        is_alone = self.output != "events" or "id" in self.roles
+        if is_alone or (reference and not reference.is_pooled(key)):
+            monitor = self._new_monitor(key, reference)
+        else:
+            if self._monitor is None or self._keys % _KEYS_A_MONITOR == 0:
+                self._monitor = self._new_monitor(key, reference)
+            monitor, self._keys = self._monitor, self._keys + 1
+        events = self._run(monitor, rows, labels, settles=len(labels) > 0)
+        if records := self._records(monitor, events):
+            yield pa.RecordBatch.from_pylist(records, results.SCHEMAS[self.output])
 
     def more_of_key(
-        self, key: Any, batches: Iterable[pa.RecordBatch], saved: bytes | None
-    ) -> tuple[list[dict[str, Any]], bytes]:
-        monitor = Monitor(**self.settings) if saved is None else Monitor.load(saved)
+        self,
+        key: Any,
+        batches: Iterable[pa.RecordBatch],
+        saved: bytes | None,
+        reference: SharedReference | None = None,
+    ) -> tuple[list[Record], bytes]:
+        monitor = self._new_monitor(key, reference) if saved is None else Monitor.load(saved)
         settings = repr(sorted({**self.settings, **self.roles}.items()))
         same = monitor.bookmark.setdefault("settings", settings) == settings
         require(same, "the checkpoint was made with other settings: use a new checkpoint folder")
-        rows, order = self._gathered(key, batches)
+        require(
+            monitor.has_reference or not reference,
+            "the checkpoint was begun with no reference: use a new checkpoint folder",
+        )
+        rows, order, labels = self._gathered(key, batches)
         last, late = monitor.bookmark.get("last"), 0
-        if last is not None and order[0].as_py() < last:
+        if last is not None and len(order) and order[0].as_py() < last:
             late = pc.less(order, last).true_count
-        events = [_late_rows(key, monitor, late)] if late else []
+        events = [results.late_record(key, monitor, late)] if late else []
         if late < len(order):
-            events += self._run(monitor, rows.slice(late))
             monitor.bookmark["last"] = order[-1].as_py()
-        return events, monitor.to_bytes()
+        given = results.metric_records(monitor) if self.output == "metrics" else []
+        known = {tuple(record.values()) for record in given}
+        # A label waits for a row of its key that is timed after it, unless the key is quiet.
+        events += self._run(monitor, rows.slice(late), labels, settles=not len(rows))
+        records = self._records(monitor, events)
+        return [
+            r for r in records if not known or tuple(r.values()) not in known
+        ], monitor.to_bytes()
 
-    def _gathered(self, key: Any, batches: Iterable[pa.RecordBatch]) -> tuple[pa.Table, pa.Array]:
-        """A key's rows come unsorted and in pieces."""
+    def _new_monitor(self, key: Any, reference: SharedReference | None) -> Monitor:
+        monitor = Monitor(**self.settings)
+        if reference:
+            reference.give(monitor, key)
+        return monitor
+
+    def _gathered(
+        self, key: Any, batches: Iterable[pa.RecordBatch]
+    ) -> tuple[pa.Table, pa.Array, pa.Table]:
+        """A key's rows, their order, and its labels. They come unsorted and in pieces."""
         pieces, size = [], 0
         for batch in batches:
             pieces.append(pa.Table.from_batches([batch]))
@@ -85,35 +95,36 @@ class Worker:
                 "at once: raise it, or stream the rows in smaller batches",
             )
         table = pa.concat_tables(pieces, promote_options="permissive")
-        require(not table.columns[-1].null_count, f"a row of key {key!r} has no order")
-        *columns, order = table.take(pc.sort_indices(table.columns[-1])).columns
-        if self.time_type:
-            at = self.names.index(self.roles["time"])
-            columns[at] = columns[at].cast(pa.int64()).cast(self.time_type)
-        return pa.Table.from_arrays(columns, self.names), order.combine_chunks()
+        table = table.rename_columns([f"c{index}" for index in range(table.num_columns)])
+        labels, count = table[:0], len(self.names)
+        if "id" in self.roles:
+            is_label = table.columns[-1]
+            table, labels = table.filter(pc.invert(is_label)), table.filter(is_label)
+            labels = labels.sort_by(f"c{self.names.index(self.roles['time'])}")
+        require(not table[count].null_count, f"a row of key {key!r} has no order")
+        table = table.sort_by(f"c{count}")
+        rows, labels = (self.named(each, self.names) for each in (table, labels))
+        return rows, table[count].combine_chunks(), labels
 
-    def _run(self, monitor: Monitor, rows: pa.Table) -> list[dict[str, Any]]:
-        return [_record(event) for event in monitor.run(rows, **self.roles).events]
+    def named(self, table: pa.Table, names: list[str]) -> pa.Table:
+        """Its first columns under these names, with the time in its own type."""
+        columns = dict(zip(names, table.columns, strict=False))
+        if self.time_type and (time := self.roles["time"]) in columns:
+            columns[time] = columns[time].cast(pa.int64()).cast(self.time_type)
+        return pa.table(columns)
 
+    def _run(
+        self, monitor: Monitor, rows: pa.Table, labels: pa.Table, settles: bool
+    ) -> list[Record]:
+        events = []
+        if len(labels):
+            ids, y, times, keys = (labels[self.roles[r]] for r in ("id", "y", "time", "key"))
+            events += monitor.labels(ids, y, times, key=keys)
+        if len(rows):
+            events += monitor.run(rows, **self.roles).events
+        return results.event_records(events + monitor.settle() if settles else events)
 
-def _record(event: Event) -> dict[str, Any]:
-    record = event.to_dict() | {"segment": event.segment and json.dumps(event.segment)}
-    return record | {n: str(record[n]) for n in ("time", "onset_time") if record[n] is not None}
-
-
-def _late_rows(key: Any, monitor: Monitor, late: int) -> dict[str, Any]:
-    before = monitor.bookmark.get("late", 0)
-    after = monitor.bookmark["late"] = before + late
-    return dict.fromkeys(EVENTS.names) | {
-        "id": hashlib.sha256(repr((key, "late", after)).encode()).hexdigest()[:16],
-        "kind": "late",
-        "row": monitor.totals().rows - 1,
-        "onset": monitor.totals().rows - 1,
-        "method": monitor.settings.method,
-        "key": key,
-        "summary": f"{late:,} rows came after newer rows of their key, and were left out.",
-        "measure": "late rows",
-        "before": float(before),
-        "after": float(after),
-        "features": [],
-    }
+    def _records(self, monitor: Monitor, events: list[Record]) -> list[Record]:
+        if self.output == "status":
+            return results.status_records(monitor)
+        return results.metric_records(monitor) if self.output == "metrics" else events

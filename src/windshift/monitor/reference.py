@@ -147,12 +147,11 @@ class Reference:
         self._keep(KEPT_BYTES)
 
     def _has_enough(self) -> np.ndarray:
-        """By key. Labels count only where pooling would bring more of them."""
         rows, labels = np.zeros((2, len(self.keys)), int)
         for part in self.parts:
             rows += np.bincount(part.key, minlength=len(rows))
             labels += np.bincount(part.key[~np.isnan(part.label)], minlength=len(rows))
-        return (rows >= FEWEST_ROWS) & ((labels >= FEWEST_LABELS) | (labels.sum() < FEWEST_LABELS))
+        return has_enough(rows, labels)
 
     def _keep(self, most_bytes: int) -> None:
         excess = sum(part.nbytes for part in self.parts) - most_bytes
@@ -161,6 +160,11 @@ class Reference:
             excess -= oldest.nbytes
             if (rows := -excess * len(oldest.key) // oldest.nbytes) > 0:
                 self.parts.insert(0, oldest.latest(rows))
+
+
+def has_enough(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """By key. Labels count only where pooling would bring more of them."""
+    return (rows >= FEWEST_ROWS) & ((labels >= FEWEST_LABELS) | (labels.sum() < FEWEST_LABELS))
 
 
 def _predict_and_teach(user_model: UserModel, part: ReferenceRows, rows: Given) -> None:
