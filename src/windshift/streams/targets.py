@@ -17,7 +17,7 @@ from windshift.streams.tables import distinct
 from windshift.streams.tasks import ASK, FEW_CLASSES, FEWEST_PAIRS, TaskName, task_of
 from windshift.streams.values import number_of
 
-SAMPLE = 4096  # values or rows from which the task is inferred
+SAMPLE = 8192  # rows from which the task is inferred
 
 
 class Targets:
@@ -59,9 +59,11 @@ class Targets:
 
     def check_classes(self, labels: Any, predictions: Any) -> None:
         """Take in encoded rows while in doubt, and refuse them if they turn out to be amounts."""
-        before = len(self._latest)
-        latest = [*self._latest, *zip(labels[:SAMPLE], predictions[:SAMPLE], strict=True)]
-        if len(latest) // FEWEST_PAIRS > before // FEWEST_PAIRS:
+        before, more = len(self._latest), zip(labels[:SAMPLE], predictions[:SAMPLE], strict=True)
+        if before % FEWEST_PAIRS + len(labels) < FEWEST_PAIRS:
+            self._latest += more
+        else:
+            latest = [*self._latest, *more]
             numbers = np.array([*map(_numeral, self.classes.values), math.nan])
             rows = numbers[np.nan_to_num(np.array(latest), nan=-1).astype(int)]
             are_words = np.isnan(numbers[:-1]).mean() > 0.5
@@ -72,18 +74,17 @@ class Targets:
                 f"amounts: start again, and {ASK}",
             )
             self.task = task or ("classification" if len(latest) >= SAMPLE else None)
-        self._latest = latest if self.task is None else []
+            self._latest = latest if self.task is None else []
 
 
 def shown_by(labels: pa.Array | None, predictions: pa.Array | None) -> TaskName | None:
     """The task that the first labels, predictions or both show."""
     rows, columns = max(len(each) for each in (labels, predictions) if each is not None), []
     for column in (labels, predictions):
-        values, indices = distinct(pa.nulls(rows) if column is None else column)
-        said = values[:SAMPLE].tolist()
-        numbers = np.full(len(values) + 1, np.nan)
-        numbers[: len(said)] = [*map(_numeral, said)]
-        words = sum(_has_value(said[at]) for at in np.flatnonzero(np.isnan(numbers[: len(said)])))
+        values, indices = distinct((pa.nulls(rows) if column is None else column)[:SAMPLE])
+        said = values.tolist()
+        numbers = np.array([*map(_numeral, said), math.nan])
+        words = sum(_has_value(said[at]) for at in np.flatnonzero(np.isnan(numbers[:-1])))
         if 2 * words > len(said):
             return "classification"
         columns.append(numbers[indices])
