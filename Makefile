@@ -54,7 +54,7 @@ $(OLDEST)/.test: $(VENV)/.product
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip compile --quiet --python $(OLDEST) pyproject.toml --all-extras --no-deps \
 		--resolution lowest-direct > $(OLDEST)/versions.txt
-	$(BIN)/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/versions.txt --editable . --group test
+	$(BIN)/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/versions.txt --editable ".[kafka]" --group test
 	touch $@
 
 # Only MOA's jar is wanted from capymoa.
