@@ -101,5 +101,5 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
     s.has_reference, s.classes = found["reference was given"][0], stream.layout.seen[0].classes
     s.since, s.most_errors = history.last_change, performance.usual(OVERALL)
     if history.incident is not None:
-        s.hits = s.count = s.labels
+        s.hits, s.count = history.worst * s.labels, s.labels
         resume(performance, history)

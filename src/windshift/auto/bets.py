@@ -37,6 +37,8 @@ def withdraw(bet: Any) -> None:
 @inlined
 def moved_rate(rate: float, size: float) -> float:
     """A step on the arcsine scale, where a rate's standard deviation is always a half."""
+    if size >= math.pi:  # all the way
+        return max(rate, 1 - RAREST)
     moved = math.sin(min(max(math.asin(math.sqrt(rate)) + size / 2, 0.0), math.pi / 2)) ** 2
     return min(max(moved, rate / 16), 1 - (1 - rate) / 16)
 

@@ -50,7 +50,7 @@ class LabelBudget(NamedTuple):
         s = self.scalars[0]
         if s.share >= 1.0:
             return
-        gross = moved_rate(usual, 2.0)
+        gross = moved_rate(usual, 1.75)
         shock = gross / usual if wrong else (1 - gross) / (1 - usual)
         s.hunch = min((1.0 if late else max(s.hunch, 0.2)) * shock, 1e4)
         # The emptier the purse, the stronger the hunch must be.

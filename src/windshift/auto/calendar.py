@@ -11,6 +11,7 @@ from windshift.auto.signals import COLUMN_SIGNALS, JUMP
 from windshift.auto.watcher import AutoWatcher
 from windshift.core.arrays import Ints
 
+LEARNED = 3.5 * WEEK
 RESOLUTION = 0.02  # of a profile's range: about what is lost within an hour of a daily wave
 
 
@@ -31,12 +32,15 @@ def fit_seasons(watcher: AutoWatcher, time: float) -> None:
         column["resolution"] = RESOLUTION * np.ptp(columns.seasons.profile[at])
         column["rows"], column["fit_at"] = min(columns.scalars[0].rows, RECENT), 0
     restart(columns.bank, _of_profile(fitted.changed))
-    forget_dependence(columns.bank, _of_profile(fitted.overturned))  # it was mostly the season
+    # What was measured then was mostly the season.
+    forget_dependence(
+        columns.bank, _of_profile(fitted.changed if age < LEARNED else fitted.overturned)
+    )
     for shares in (watcher.categories, watcher.predictions, watcher.labels):
         _refit_rates(shares.seasons, shares.bank, week_ended, rebase=True)
     if len(performance.seasons.profile):
         # A first stretch may have been one night, but later weeks may hold a fall.
-        own = not performance.scalars[0].has_reference and age < 3 * WEEK
+        own = not performance.scalars[0].has_reference and age < LEARNED
         signals = _refit_rates(performance.seasons, performance.bank, week_ended, rebase=own)
         if own:
             counts = performance.bank.signals["counts"][signals]

@@ -8,19 +8,24 @@ import numpy as np
 from windshift.auto import profiles
 from windshift.auto import signals as kinds
 from windshift.auto.bets import tilt_rate, withdraw
-from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, restart
+from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, plain_terms, restart
 from windshift.auto.seasons import Seasons, new_seasons
 from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import inlined, rare, state
+from windshift.core.random import scramble
 
 RECENT = 1024  # rows kept, for fitting a profile and for an event's figures; a power of two
 FIRST_FIT, REFIT = 256, 128  # rows before a column is watched, and before it is again
 EARLY = 256  # rows kept of each baseline's start, for a change that began before the recent rows
+NEW_FOR = 64  # rows for which a value is still unseen, so that a single one can make a burst
+SLOTS = 2048  # enough to tell a turnover among some 50,000 equally common values
 NEIGHBOURS = 128  # columns on each side among which one looks for a partner
 UNIT = 16  # steps to a standard deviation in `Columns.steps`
 NO_STEP = -128
-JUMP_SHARE = 0.02  # of a column's false alarms
+JUMP_SHARE = 0.4  # of a smooth column's false alarms, which its level leaves unused
+MARGIN = 1.25  # a quarter beyond the known range, or the largest jump so far, is far
+MOST_VOLATILITY = 3.0  # the allowance lent by spells of high variance
 GRID = np.linspace(-3.75, 3.75, CELLS)  # the cells of a standardised score
 # The signals that depend on the profile, and so are counted again when it is fitted.
 OF_LEVEL = (kinds.LEVEL, kinds.SLOW_LEVEL, kinds.SPREAD, kinds.PEAKEDNESS, kinds.SKEW)
@@ -35,8 +40,9 @@ COLUMN = np.dtype(
         ("origin", "f8"),  # its first value; seasons are summed from there, for precision
         ("lags", "f8", 3),  # of a smooth series, centred
         ("last_step", "f8"),
-        ("largest_jump", "f8"),  # in standard deviations of a step
+        ("largest_jump", "f8"),
         ("jump_limit", "f8"),
+        ("margin", "f8"),  # ranges beyond which a value is far outside it
         ("lowest", "f8"),  # what the known range will be, unless it turns out to be broken
         ("highest", "f8"),
         ("partner", "i4"),  # -1 for none
@@ -44,6 +50,7 @@ COLUMN = np.dtype(
         ("gap_spread", "f4"),
         ("seeks_partner", "?"),
         ("is_text", "?"),
+        ("was_far", "?"),
         ("early_end", "i8"),  # rows of the stream, up to the last one in `Columns.early`
         *profiles.PROFILE,
     ],
@@ -61,6 +68,7 @@ class Columns(NamedTuple):
     steps: Ints  # the same, standardised, after taking out the season and the row before
     hours: Floats  # by place: the hour of the week, with its fraction; -1 for none
     early: Floats
+    seen: Ints  # by column and slot: the fingerprint of the last older value that fell there
     bank: Bank
     seasons: Seasons
 
@@ -73,33 +81,33 @@ class Columns(NamedTuple):
         column, first, place = self.columns[at], at * COLUMN_SIGNALS, self.place(0)
         self.recent[at, place], self.steps[at, place] = value, NO_STEP
         column.rows += 1
+        slot, fingerprint = _fingerprint(self.recent[at, self.place(NEW_FOR)])
+        self.seen[at, slot] = fingerprint
         self.bank.add(first + kinds.BLANK, int(math.isnan(value)))
         if math.isnan(value):
             return
         self.bank.add(first + kinds.STUCK, int(value == column.previous))
         column.previous, column.is_text = value, is_text
+        if applies(column, kinds.UNSEEN):
+            slot, fingerprint = _fingerprint(value)
+            self.bank.add(first + kinds.UNSEEN, int(self.seen[at, slot] != fingerprint))
         if is_text and value > 0:
             return
         far = False
         if applies(column, kinds.FAR):
-            margin = (column.high - column.low) / 2 + 1e-6 * abs(value)
+            margin = (column.high - column.low) * column.margin + 1e-6 * abs(value)
             far = not column.low - margin <= value <= column.high + margin
             self.bank.add(first + kinds.FAR, int(far))
             # One wild value moves the range only a little, unless there was none to speak of.
             reach = margin if column.high > column.low else math.inf
             column.lowest = min(column.lowest, max(value, column.low - reach))
             column.highest = max(column.highest, min(value, column.high + reach))
-            if applies(column, kinds.UNSEEN):
-                self.bank.add(first + kinds.UNSEEN, int(profiles.is_unseen(column, value)))
-        if len(self.seasons.profile) and not far:
+        is_wild, column.was_far = far and not column.was_far, far
+        if len(self.seasons.profile) and not is_wild:
             column.origin = value if math.isnan(column.origin) else column.origin
             self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
         if applies(column, kinds.LEVEL):
             self.score(at, place)
-
-    def see_category(self, at: int, unseen: bool) -> None:
-        self.columns[at].active |= 1 << kinds.UNSEEN
-        self.bank.add(at * COLUMN_SIGNALS + kinds.UNSEEN, int(unseen))
 
     def place(self, back: int) -> int:
         return self.scalars[0].rows - back & RECENT - 1
@@ -131,7 +139,7 @@ class Columns(NamedTuple):
             stayed = 2 * scale * min(abs(value - lags[1]), abs(value - lags[2]))
             jump = min(abs(column.last_step), stayed)
             self.bank.add(first + kinds.JUMP, int(jump > column.jump_limit))
-            column.largest_jump = max(column.largest_jump, jump)
+            column.largest_jump = max(column.largest_jump, min(jump, 2 * column.jump_limit) / scale)
             lags[2], lags[1], lags[0], column.last_step = lags[1], lags[0], value, step
 
     def end_row(self, terms: Terms, live: bool) -> bool:
@@ -161,12 +169,30 @@ class Columns(NamedTuple):
                 signal = at * COLUMN_SIGNALS + kind
                 alarm |= self.bank.settle(signal, live)
                 if self.bank.is_due(signal):
-                    self.bank.fit(signal, terms)
+                    self.bank.fit(signal, self.terms_of(at, kind, terms))
                     if kind == kinds.FAR and not self.bank.is_suspicious(signal):
-                        column.low, column.high = column.lowest, column.highest
+                        self.widen(at)
                     if kind == kinds.JUMP:
                         _bet_on_jump(column, self.bank.bets[signal, 0], terms.every / JUMP_SHARE)
         return alarm
+
+    def terms_of(self, at: int, kind: int, terms: Terms) -> Terms:
+        """The level's short stride shows dependence soonest, and the spread shows volatility."""
+        first, smooth = at * COLUMN_SIGNALS, applies(self.columns[at], kinds.STEP)
+        spread = self.bank.signals[first + (kinds.STEP_SPREAD if smooth else kinds.SPREAD)]
+        lent = min(spread.own_allowance, MOST_VOLATILITY)
+        if kind in OF_LEVEL or (kind == kinds.UNSEEN and self.columns[at].correlation == 1):
+            lent = max(lent, self.bank.signals[first + kinds.LEVEL].own_allowance)
+        elif kind in (kinds.BLANK, kinds.STUCK, kinds.UNSEEN):
+            lent = 1.0
+        return plain_terms(terms.every, terms.warm_up, terms.repeats, max(lent, 1.0))
+
+    def widen(self, at: int) -> None:
+        """Take in the range seen so far. A smooth series may have shown only part of its own."""
+        column = self.columns[at]
+        allowance = self.bank.signals[at * COLUMN_SIGNALS + kinds.LEVEL].own_allowance
+        column.low, column.high = column.lowest, column.highest
+        column.margin = MARGIN - 1 + math.sqrt(min(allowance / max(column.rows, 1), 4))
 
     def is_valid(self) -> bool:
         hours = self.seasons.profile.shape[1] if len(self.seasons.profile) else 0
@@ -183,19 +209,26 @@ def applies(column: Any, kind: int) -> bool:
 
 
 @inlined
+def _fingerprint(value: float) -> tuple[int, int]:
+    """A slot and a mark. Of single precision, which values often pass through on their way."""
+    bits = np.int64(scramble(np.uint64(np.float32(value + 0.0).view(np.uint32))) >> np.uint64(1))
+    return bits % SLOTS, bits >> 47
+
+
+@inlined
 def grid_cell(score: float) -> int:
     return int(min(max(2 * score + CELLS / 2, 0), CELLS - 1))
 
 
 @rare
 def _bet_on_jump(column: Any, bet: Any, every: float) -> None:
-    """One jump is an alarm if no normal step would reach it, nor the heavier tails seen so far."""
+    """One jump is an alarm if no normal step would reach it, nor came near it so far."""
     withdraw(bet)
-    if column.rows >= REFIT:
+    if column.rows >= REFIT and applies(column, kinds.JUMP):
         tilt_rate(bet, 1 / every, 0.5)
         bet.limit = bet.slope / 2
-        tails = column.largest_jump**2 / (2 * math.log(column.rows))
-        column.jump_limit = math.sqrt(2 * math.log(every / 8)) * max(tails, 1.0)
+        normal = math.sqrt(2 * math.log(every / 8))
+        column.jump_limit = max(normal, MARGIN * column.largest_jump / column.step_spread)
 
 
 @rare
@@ -230,6 +263,7 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
             state.recent[at, state.place(back)] if back < span else math.nan
         )
     column.early_end = state.scalars[0].rows + 1
+    column.active |= 1 << kinds.UNSEEN
     enough = size >= REFIT // 4
     if not enough or span < RECENT:
         column.fit_at = column.rows + (RECENT - span if enough else span)
@@ -244,14 +278,11 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     trimmed = size // profiles.TRIM
     low, high = ordered[trimmed], ordered[size - 1 - trimmed]
     profiles.fit_steps(column, residuals[:size], low - (high - low) / 2, high + (high - low) / 2)
-    column.active = column.active & 1 << kinds.UNSEEN if column.is_text else 0
-    column.active |= ALWAYS | 1 << kinds.FAR
+    column.active = ALWAYS | 1 << kinds.UNSEEN | 1 << kinds.FAR
     if column.resolution > 0:  # the recent rows may show little of its season
         for effect in state.seasons.profile[at]:
             column.low = min(column.low, column.origin + low + effect)
             column.high = max(column.high, column.origin + high + effect)
-    elif column.few_valued and not column.is_text:
-        column.active |= 1 << kinds.UNSEEN
     column.lowest, column.highest = column.low, column.high
     for kind in OF_LEVEL:
         column.active |= 1 << kind
@@ -269,17 +300,20 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
             bank.signals[first + OF_LEVEL[index]].scores[cell] = scores[index]
 
     column.lags[0] = column.lags[1] = column.lags[2] = state.residual(at, places[0]) - column.centre
-    column.last_step = column.largest_jump = 0.0
+    column.last_step = 0.0
     column.jump_limit, column.partner, column.seeks_partner = math.inf, -1, True
     bank.forget(first + kinds.JUMP)
-    idle = Terms(terms.every, math.inf, terms.repeats, 0.0, True, terms.memory, 1.0)
+    idle = plain_terms(terms.every, math.inf, terms.repeats, 1.0)
     for index in range(size):
         state.score(at, places[index])
         for kind in OF_PROFILE:
             if (size - 1 - index) & STRIDES[kind] - 1 == 0 and applies(column, kind):
                 bank.settle(first + kind, False)
                 if bank.is_due(first + kind) or index == size - 1:
-                    bank.fit(first + kind, terms if index == size - 1 else idle)
+                    bank.fit(
+                        first + kind, state.terms_of(at, kind, terms) if index == size - 1 else idle
+                    )
+    state.widen(at)
     bank.settle(first + kinds.JUMP, False)
     _bet_on_jump(column, bank.bets[first + kinds.JUMP, 0], terms.every / JUMP_SHARE)
 
@@ -335,6 +369,7 @@ def new_columns(width: int, dated: bool) -> Columns:
         np.full((width, RECENT), NO_STEP, np.int8),
         np.full(RECENT, -1, np.float32),
         np.full((width, EARLY), np.nan),
+        np.zeros((width, SLOTS), np.uint16),
         bank,
         new_seasons(width, dated),
     )

@@ -59,5 +59,8 @@ def allowance(signal: Any, stride: int, kurtosis: float, scales: int) -> float:
         estimate = inflation * (1 + correlation) / (1 - correlation)
         error = math.sqrt(6 / sums + kurtosis / signal.studied)  # of its logarithm
         if estimate > max(math.exp(SIGNIFICANT * error), SLIGHT if scale else 1.0):
-            found = max(found, estimate * math.exp(error))
+            # A sample that holds few independent stretches understates it.
+            found = max(
+                found, estimate * math.exp(error + 2 * math.sqrt(min(estimate / signal.studied, 1)))
+            )
     return found

@@ -17,15 +17,22 @@ from windshift.auto.bets import (
     tilt_scores,
     withdraw,
 )
-from windshift.auto.signals import BETS, IS_RATE, KINDS, MOST_BETS, MOVES, SHARE, STRIDES, STUCK
+from windshift.auto.signals import (
+    BETS,
+    BLANK,
+    IS_RATE,
+    KINDS,
+    MOST_BETS,
+    MOVES,
+    STRIDES,
+    STUCK,
+    UNSEEN,
+)
 from windshift.core.arrays import Ints, within
 from windshift.core.jit import entry, inlined, rare, state
 
 CELLS = 16
 LONGEST_MEMORY = 100_000  # observations in a baseline; past it, the older ones count half
-# Lasting dependence in errors or breakage is a bad spell, which the owner should hear of. So
-# beyond that between neighbours, no more than this is allowed for.
-SPELLS = 3.0
 RECORD_MARGIN = 1.5
 SUSPICIOUS = 0.25  # of its limit; by chance a bet is above it a few percent of the time
 
@@ -38,6 +45,7 @@ SIGNAL = np.dtype(
         ("mean", "f4"),
         ("variance", "f4"),  # 0 until the baseline has a mean to speak of
         ("kind", "u1"),
+        ("is_idle", "?"),  # it is a rate whose bets can gain, or lose, only by a hit
         ("offsets", "f4"),  # summed over the baseline
         ("own_allowance", "f4"),  # for dependence, as measured,
         ("allowance", "f4"),  # and as used
@@ -53,12 +61,31 @@ class Terms(NamedTuple):
     """What a signal's bets are placed on, besides its baseline."""
 
     every: float  # observations between false alarms, before each bet takes its share
-    warm_up: float  # observations that it needs, unless it was watched before
-    repeats: float = 1.0  # the allowance of a rate with too few hits to show its own
-    floor: float = 0.0  # rises are measured from at least this rate
-    falls: bool = True  # whether to bet on those too
-    memory: float = LONGEST_MEMORY
-    allowance: float = 1.0  # the least
+    warm_up: float  # observations in a baseline before it is bet against
+    repeats: float  # the copies that a row comes in: the allowance, until errors show their own
+    least_allowance: float
+    most_allowance: float
+    scales: int  # over which dependence is measured
+    most_record: float  # how many times its limit a bet's record may raise it
+    floor: float  # rises are measured from at least this rate
+    falls: float  # what their limits are multiplied by; 0 for no bets on them
+    memory: float
+
+
+@inlined
+def plain_terms(every: float, warm_up: float, repeats: float, least_allowance: float) -> Terms:
+    return Terms(
+        every,
+        warm_up,
+        repeats,
+        least_allowance,
+        math.inf,
+        dependence.SCALES,
+        math.inf,
+        0.0,
+        1.0,
+        LONGEST_MEMORY,
+    )
 
 
 @state
@@ -81,9 +108,9 @@ class Bank(NamedTuple):
         signal.offset += offset
 
     def bounded(self, at: int, offset: float) -> float:
-        """A season's estimate is not trusted to make a hit, or a miss, over four times rarer."""
+        """A season's estimate is not trusted to make a hit, or a miss, over ten times rarer."""
         mean = self.signals[at].mean
-        return min(max(offset, -0.75 * mean), 0.75 * (1 - mean))
+        return min(max(offset, -0.9 * mean), 0.9 * (1 - mean))
 
     def settle(self, at: int, live: bool) -> bool:
         """End a stride. True is an alarm; unless `live`, a bet that wins is only started again."""
@@ -92,13 +119,16 @@ class Bank(NamedTuple):
         if signal.variance > 0:
             dependence.study(signal, total - offset - signal.mean * held, held)
         alarm = False
-        for index in range(BETS[signal.kind]):
+        idle = total == 0 and signal.is_idle
+        signal.is_idle = IS_RATE[signal.kind]
+        for index in range(0 if idle else BETS[signal.kind]):
             bet = self.bets[at, index]
             gain = bet.slope * total - bet.cost * np.float32(held)
             if offset != 0:
                 gain -= _seasonal_cost(bet.gradient, offset, held)
             bet.age = bet.age * np.float32(bet.evidence > 0) + np.float32(1)
             bet.evidence = max(bet.evidence + gain, np.float32(0))
+            signal.is_idle &= (bet.evidence == 0) & (bet.slope >= 0)
             bet.record = max(bet.record, bet.evidence)
             if bet.evidence > bet.limit:
                 alarm = live
@@ -208,19 +238,17 @@ def _fit(signal: Any, bets: Any, terms: Terms) -> None:
         variance = rate * (1 - rate)
         kurtosis = 1 / variance - 3
     signal.mean, signal.variance = hits / max(size, 1e-9), variance * (size >= 16)
-    fade = 1 - min(size / 8, 4096) / dependence.MEMORY
+    fade = 1 - min(size / 8, 4096) / LONGEST_MEMORY
     signal.due = min(max(size / 8, 4 * STRIDES[kind]), 4096)
-    allowance = dependence.allowance(signal, STRIDES[kind], kurtosis, dependence.SCALES)
-    if IS_RATE[kind] and kind != SHARE:
-        neighbours = dependence.allowance(signal, STRIDES[kind], kurtosis, 1)
-        allowance = max(neighbours, min(allowance, SPELLS))
-    signal.own_allowance = allowance
-    allowance = max(allowance, terms.allowance)
-    if IS_RATE[kind] and min(hits, size - hits) < 10 * terms.repeats:
+    # Breakage that lasts is a fault, not dependence.
+    scales = 1 if BLANK <= kind <= UNSEEN else terms.scales
+    signal.own_allowance = dependence.allowance(signal, STRIDES[kind], kurtosis, scales)
+    allowance = max(min(signal.own_allowance, terms.most_allowance), terms.least_allowance)
+    if STRIDES[kind] > 1 or min(hits, size - hits) < 10 * terms.repeats:
         allowance = max(allowance, terms.repeats)
     if kind == STUCK:  # neighbouring pairs share a value
         allowance = max(allowance, 1 + math.sqrt(rate))
-    signal.allowance = allowance
+    signal.allowance, signal.is_idle = allowance, False
     for index in range(BETS[kind]):
         bet, move, share = bets[index], MOVES[kind, index, 0], MOVES[kind, index, 1]
         # A change looks like a new baseline, or like dependence: so a winning bet keeps its terms.
@@ -228,7 +256,7 @@ def _fit(signal: Any, bets: Any, terms: Terms) -> None:
             continue
         gains = 0.0, 0.0, 0.0
         bet.record *= fade
-        if size >= terms.warm_up and (terms.falls or move > 0):
+        if size >= terms.warm_up and (terms.falls > 0 or move > 0):
             if IS_RATE[kind]:
                 start = rate_of(hits + (DOUBT - 0.5) * (move > 0), size + DOUBT - 0.5)
                 start = max(start, terms.floor) if move > 0 else start
@@ -241,12 +269,10 @@ def _fit(signal: Any, bets: Any, terms: Terms) -> None:
             withdraw(bet)
             continue
         limit = allowance * nats(gains, STRIDES[kind], terms.every / (share * allowance))
-        if move < 0 and STRIDES[kind] == 1:  # good news can wait
-            limit *= allowance
+        limit *= terms.falls if move < 0 else 1.0
         # The baseline's own error adds to a sum's variance as the sum's length does to its size.
         bet.limit = limit * (1 + limit / gains[0] / size)
         if bet.limit > 4 * limit:
             withdraw(bet)
-        elif allowance > RECORD_MARGIN and STRIDES[kind] > 1:
-            # Bursts have longer tails than their variance tells. Errors get no such benefit.
-            bet.limit = max(bet.limit, RECORD_MARGIN * bet.record)
+        elif allowance > dependence.SLIGHT:  # bursts have longer tails than their variance tells
+            bet.limit = max(bet.limit, min(RECORD_MARGIN * bet.record, terms.most_record * limit))

@@ -59,7 +59,7 @@ class Sample:
             particular |= {kinds.FAR: self._far, kinds.SPREAD: self._spread}
             particular |= {kinds.STEP_SPREAD: self._steps, kinds.PEAKEDNESS: self._shape}
             level = partial(self._level, rose, kind) if kind != kinds.SKEW else self._shape
-            choices += [self._rescaled, particular.get(kind, level), self._shape]
+            choices += [self._rescaled, particular.get(kind, level), level, self._shape]
         found = (choice() for choice in choices)
         return next((each for each in found if each and each.is_telling), self._blanks())
 
@@ -120,8 +120,10 @@ class Sample:
         )
         bins = np.searchsorted(edges, values)
         used = np.unique(bins)
-        ends = numbers(*(end(values[bins == at]) for at in used for end in (np.min, np.max)))
-        names = [a if a == b else f"{a} to {b}" for a, b in zip(ends[::2], ends[1::2], strict=True)]
+        ranges = ((values[bins == at].min(), values[bins == at].max()) for at in used)
+        names = [
+            f"{low:.6g}" if low == high else " to ".join(numbers(low, high)) for low, high in ranges
+        ]
         sides = np.split(bins, [len(self.before)])
         return names, *(np.bincount(side, minlength=len(edges))[used] for side in sides)  # type: ignore[return-value]
 
@@ -205,11 +207,10 @@ class Sample:
         # A smaller factor may as well be growth, or a wider spread.
         if abs(math.log(factor)) < math.log(8) or np.subtract(*misfits) + math.log(factor) / 2 > 0:
             return None
-        cause = f"{self.title} looks to have had a unit change, by a factor of about {factor:.2g}"
+        rounded = numbers(float(f"{factor:.1g}"))[0]
+        cause = f"{self.title} looks to have had a unit change, by a factor of roughly {rounded}"
         one_signed = abs(np.sign(before).mean()) > 0.5
-        return (self._mean() if one_signed else self._deviation())._replace(
-            cause=cause.replace("e+0", "e")
-        )
+        return (self._mean() if one_signed else self._deviation())._replace(cause=cause)
 
     def _mean(self) -> Figure:
         return Figure(f"mean of {self.title}", self.before.mean(), self.after.mean())
@@ -219,10 +220,12 @@ class Sample:
 
     def _level(self, rose: bool, kind: int) -> Figure:
         mean = self._mean()
+        if len(self.after) > 32 and np.ptp(self.after) == 0 < np.ptp(self.before):
+            return mean._replace(cause=self._stuck().cause)
         if (mean.after > mean.before) == rose or kind == kinds.JUMP:
             return mean
         return Figure(
-            f"median of {self.title}", *map(float, map(np.median, (self.before, self.after)))
+            f"median of {self.title}", float(np.median(self.before)), float(np.median(self.after))
         )
 
     def _spread(self) -> Figure:

@@ -11,18 +11,21 @@ from typing import Any, Literal
 import numpy as np
 
 from windshift.auto import outcomes
-from windshift.auto.evidence import restart
+from windshift.auto.dependence import SLIGHT
+from windshift.auto.evidence import forget_dependence, restart
 from windshift.auto.onsets import standard_errors
 from windshift.auto.performance import (
     CLOSING,
     COUNT,
-    FEWEST_SEEN,
+    FEW_LABELS,
     FIRST_CLASS,
     GUARANTEES,
     HARM,
     HITS,
     OPENING,
     OVERALL,
+    RANKING,
+    RARER,
     WARM_UP,
     Performance,
 )
@@ -34,7 +37,6 @@ from windshift.status import Status
 
 NOTABLE = HARM / 2  # a move in a rate that is worth an event during an incident
 CLEAR = 3.0  # standard errors
-FEW_LABELS = 100  # leave a rate unsure by up to NOTABLE; a figure that rests on fewer says so
 BURST = 300  # labels
 SUSTAINED = 1000  # labels behind the status's figure
 
@@ -44,6 +46,8 @@ class History:
     """What is saved of a key's incidents, as `stream.memory["history"]`."""
 
     count: int = 0  # of all kinds
+    newest: int = 0  # the last to begin,
+    newest_onset: int = 0  # and when
     incident: int | None = None  # the open one's number,
     lead: int = OVERALL  # its signal,
     target: float = 0.0  # that signal's reference,
@@ -60,6 +64,12 @@ class History:
 
     def keep(self, stream: StreamView) -> None:
         stream.memory["history"] = asdict(self)
+
+    def number_for(self, onset: int, row: int) -> int:
+        """That of the latest incident if both began about together, as sides of one change."""
+        if not self.newest or abs(onset - self.newest_onset) > min(row - onset, SUSTAINED):
+            self.newest, self.newest_onset = self.new_number(), onset
+        return self.newest
 
     def new_number(self) -> int:
         self.count += 1
@@ -147,13 +157,19 @@ class Incidents:
         self, change: Change, against_reference: bool, lead: int | None = None
     ) -> Finding | None:
         history, overall = self.history, self._since(OVERALL, change.onset)
+        if lead is None and not against_reference and not self._adds_errors(change, overall):
+            self._rebase(change.onset, change.signal)
+            return None
         self.s.culprit = change.signal
         clear = standard_errors(overall.after, overall.before, overall.labels) > CLEAR - 1
         if lead is None and clear and overall.after - overall.before >= NOTABLE:
             change = overall if change.signal != OVERALL else change
         is_news = history.incident is None or self._is_news(change, against_reference)
         if history.incident is None:
-            history.incident, history.since = history.new_number(), change.onset
+            history.incident, history.since = (
+                history.number_for(change.onset, self.row),
+                change.onset,
+            )
             self._note_relapse(change)
             self._follow(change)
         elif change.signal in (OVERALL, history.lead):
@@ -161,6 +177,9 @@ class Incidents:
         if against_reference:  # the baseline may have followed a slow climb
             change.before = min(change.before, history.target)
         finding = self._finding(change, "worse") if is_news else None
+        if finding and against_reference and history.target < self.performance.usual(OVERALL):
+            summary = f"The error rate is {change.after:.0%}, which is worse than guessing."
+            finding = replace(finding, summary=summary, before=None, onset=0)
         if self.s.deployed:
             if is_news:
                 self._keep_earlier(change.onset)
@@ -168,7 +187,19 @@ class Incidents:
         else:
             self.stream.relearn(change.onset)
             self._rebase(self.row + 1)
+            forget_dependence(self.bank, np.flatnonzero(self.bank.signals["allowance"] < SLIGHT))
         return finding
+
+    def _adds_errors(self, change: Change, overall: Change) -> bool:
+        if not self.s.deployed:  # else it traded one class's recall for another's
+            return overall.after > overall.before
+        if change.signal in (OVERALL, RANKING) or is_recall(change.signal):
+            return True
+        # Precision also falls when a class grows rare, which is no fault of the model's.
+        share = self.performance.observed[change.signal] / self.s.labels
+        usual = self.performance.usual(change.signal) * share
+        now = change.after * change.labels / max(overall.labels, change.labels, 1)
+        return bool(standard_errors(now, min(usual, 1), overall.labels) > CLEAR - 1)
 
     def _is_news(self, change: Change, against_reference: bool) -> bool:
         """Whether an alarm during an incident says more than its events have."""
@@ -212,7 +243,7 @@ class Incidents:
         history = self.history
         if not self._may_close(change):
             self.bank.bets["evidence"][CLOSING] *= 0.9
-            self.s.hits = self.s.count
+            self.s.hits = max(self.s.hits, self.s.count * min(history.target + HARM, 1))
             self.s.review_at = self.s.labels + self.s.patience
             return None
         if (other := self._still_harmed(change.onset)) is not None:
@@ -226,7 +257,7 @@ class Incidents:
         history.recovered_at = int(self.s.labels) - len(
             outcomes.kept(self.performance, change.onset)
         )
-        history.last_alarm = self.row
+        history.last_alarm, history.newest = self.row, 0
         self.s.lead = -1
         restart(self.bank, CLOSING)
         if not self.s.deployed:  # that a learner has learned is no event
@@ -340,11 +371,8 @@ def is_recall(signal: Any) -> Any:
 def resume(performance: Performance, history: History) -> None:
     """Have the compiled half wait for an open incident's end."""
     s = performance.scalars[0]
-    s.lead, s.target, s.worst = history.lead, history.target, history.worst
-    # It is given up once it has become ten times rarer.
-    s.patience = max(
-        SUSTAINED, 10 * FEWEST_SEEN * s.labels // max(performance.observed[history.lead], 1)
-    )
+    s.lead, s.target = history.lead, history.target
+    s.patience = max(SUSTAINED, 5 * RARER * s.labels // max(performance.observed[history.lead], 1))
     s.review_at = s.labels + s.patience
     for signal in (OPENING, CLOSING):
         restart(performance.bank, signal)

@@ -72,7 +72,7 @@ class Auto(Method):
         findings.append(policy(stream, history).answer())
         if watcher.residuals.scalars[0].wants_fit:
             residual_reference.refit(watcher.residuals, watcher.performance)
-        if history.last_alarm != alarmed:
+        if history.last_alarm != alarmed and (stream.deployed or history.incident):
             _after_concept_change(stream)
         while alarms := input_changes.alarms(stream):
             findings.append(_answer(InputChange(stream, alarms), history))
@@ -95,7 +95,8 @@ class Auto(Method):
             performance.reference[OVERALL:, COUNT] = counts.sum(axis=1)
             performance.reference[OVERALL:, HITS] = np.clip(hits, 0, counts.sum(axis=1))
             s.most_errors = performance.usual(OVERALL)
-        performance.bank.signals["due"] = -1
+        for bank in _banks(watcher):
+            bank.signals["due"], bank.bets["evidence"] = -1, 0.0
         # A reference need not have all that production has.
         for column in np.flatnonzero(np.isnan(watcher.columns.columns["previous"])).tolist():
             restart_feature(stream, column, 0, list(BREAKAGE))
@@ -105,15 +106,18 @@ class Auto(Method):
             restart_feature(stream, column_of(stream.watcher, feature), 0, list(BREAKAGE))
 
     def reconfigure(self, stream: StreamView) -> None:
-        for _, part in walk(stream.watcher):
-            if isinstance(part, Bank):
-                part.signals["due"] = -1
+        for bank in _banks(stream.watcher):
+            bank.signals["due"] = -1
 
     def baselines(self, stream: StreamView) -> dict[str, np.ndarray]:
         return baselines.saved(stream.watcher)
 
     def restore(self, stream: StreamView, saved: Mapping[str, np.ndarray]) -> None:
         baselines.restore(stream, saved)
+
+
+def _banks(watcher: AutoWatcher) -> list[Bank]:
+    return [part for _, part in walk(watcher) if isinstance(part, Bank)]
 
 
 def _after_concept_change(stream: StreamView) -> None:
@@ -138,9 +142,7 @@ def _answer(change: InputChange, history: History) -> Finding | None:
     if not is_news:
         return None
     finding, rates = change.finding(), stream.watcher.pair.rates()
-    # It is part of an open incident if they began about together.
-    together = history.incident is not None and abs(change.onset - history.since) <= change.rows
-    number = history.incident if together else history.new_number()
+    number = history.number_for(change.onset, change.row)
     rose, summary = rates and has_risen(*rates), finding.summary
     if rates and rose:
         summary = f"{summary[:-1]}; disagreement with a second classifier {moved(*rates)}."

@@ -8,6 +8,7 @@ import numpy as np
 from windshift.auto import signals as kinds
 from windshift.auto.bets import moved_rate, nats, tilt_rate, withdraw
 from windshift.auto.delays import Delays, new_delays
+from windshift.auto.dependence import SCALES
 from windshift.auto.evidence import LONGEST_MEMORY, Bank, Terms, new_bank, rate_of
 from windshift.auto.seasons import Seasons, new_seasons
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
@@ -21,20 +22,28 @@ FIRST_CLASS = FIRST_BAND + 2 * len(BAND_EDGES)
 # A regressor's take the places, and so the false alarms and the policy, of the error rate, the
 # recall of two classes and the ranking.
 RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
-# Shares of the labels' false alarms: those, then the recalls and precisions together.
-DEPLOYED = (0.1, 1.0, 0.35, 0.03, 0.08, 0.4, 0.04)
-LEARNING = (0.02, 1.0, 0.8, 0.0, 0.0, 0.18, 0.0)
+# Shares of the labels' false alarms: those, then the recalls and precisions together. The bets
+# overlap, and so use about half of what they are given. A deployed model's false alarm is two
+# events, as it also closes.
+DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.06, 0.35, 0.02)
+LEARNING = (0.02, 1.0, 1.25, 0.0, 0.0, 0.35, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
 GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
 FIRST_STRETCH = 2000  # observations in a signal's own reference: its error is then about a point
 LEARNER_MEMORY = 2000  # a learner improves, so its older errors say little
 LEAST_RECOVERY = 3.0  # nats: odds of twenty to one
-SMALLEST_MOVE = 0.25  # standard deviations
-FEWEST_SEEN = 5
+SMALLEST_MOVE = 0.15  # standard deviations
+RARER = 10  # a lead that is observed so many times less often than it was is given up
 FEWEST_ERRORS = 0.003  # so that it takes three errors to pass a usual limit, even in a rare scope
+FEW_LABELS = 100  # leave a rate unsure by up to half of HARM
 WARM_UP = 16
 KEPT = 2048  # labels, for onsets and figures
+# Dependence in errors is mostly real bad spells, which the owner should hear of. So the allowance
+# for it is capped, and a habit of bursts raises the limit further only while the model is well.
+# Both were chosen on real logs.
+MOST_ALLOWANCE, MOST_RECORD = 2.5, 2.0
+SETTLED = 500  # labels that a learner takes to learn most of a concept
 HITS, COUNT = 0, 1
 
 OUTCOME = np.dtype(
@@ -118,7 +127,7 @@ class Performance(NamedTuple):
         if signal == s.lead:
             alarm |= self.observe(CLOSING, hit, seasonal, now)
             s.hits, s.count = s.hits + hit, s.count + 1
-            s.review_at += s.patience // FEWEST_SEEN
+            s.review_at += RARER * s.labels // self.observed[signal]
             s.review_at = min(s.review_at, s.labels + s.patience)
             closing = self.bank.bets[CLOSING, 0]
             # A short burst is over once the whole incident looks more well than harmed.
@@ -182,21 +191,39 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     record, reference = bank.signals[signal], state.reference[signal]
     hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
     if s.lead < 0 and not (bank.is_suspicious(signal) or bank.is_suspicious(OPENING)):
-        enough = WARM_UP if s.has_reference else FIRST_STRETCH
+        enough = FEW_LABELS if s.has_reference else FIRST_STRETCH
         # A learner should do as well as it once has.
-        improved = not s.deployed and count >= 500 and hits / count < state.usual(signal)
-        if improved or reference[COUNT] < min(count, enough if s.deployed else 500):
+        improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
+        if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
             reference[HITS], reference[COUNT] = hits, count
             if signal == OVERALL and not s.has_reference:
                 s.most_errors = 1 - (count - hits) / max(now.row + 1, count)
     usual = state.usual(signal) if reference[COUNT] >= WARM_UP and s.deployed else 0.0
     usual = max(usual, FEWEST_ERRORS)
     every = observations_between_alarms(state, signal, now, terms.every)
-    falls = s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL)
-    memory = LONGEST_MEMORY if s.deployed else LEARNER_MEMORY
-    shared = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
-    shared = max(shared, terms.allowance)
-    bank.fit(signal, Terms(every, WARM_UP, terms.repeats, usual, falls, memory, shared))
+    allowance = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
+    allowance = max(allowance, terms.least_allowance)
+    most = max(MOST_ALLOWANCE, 2 * terms.repeats - 1)  # copies of a row are no bad spell
+    watches_falls = s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL)
+    bank.fit(
+        signal,
+        Terms(
+            every,
+            WARM_UP,
+            terms.repeats,
+            allowance,
+            # A class has few labels, among which a real change would pass for dependence.
+            (most if signal == OVERALL else 1.0) if s.deployed else math.inf,
+            SCALES if s.deployed else 1,  # as would a learner's progress
+            MOST_RECORD if s.lead < 0 else 1.0,
+            usual,
+            watches_falls * max(record.allowance, 1.0),  # good news can wait
+            LONGEST_MEMORY if s.deployed else LEARNER_MEMORY,
+        ),
+    )
+    if not s.deployed and count < SETTLED:  # its progress would pass for dependence
+        record.variance = 0.0
+    bank.signals[OPENING].is_idle = bank.signals[CLOSING].is_idle = False
     opening, closing = bank.bets[OPENING, 0], bank.bets[CLOSING, 0]
     if signal == OVERALL and not bank.is_suspicious(OPENING):
         every = observations_between_alarms(state, OPENING, now, terms.every)
@@ -204,7 +231,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     if signal == s.lead and not bank.is_suspicious(CLOSING):
         usual = min(s.target, 1 - 2 * HARM)
         # A class may be rare, so there it is enough to be nearer the reference than the low point.
-        fall = s.worst - usual
+        fall = s.hits / max(s.count, 1.0) - usual
         gap = min(fall, HARM) if signal == OVERALL or fall < 2 * HARM else fall / 2
         gains = tilt_rate(closing, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
         every = observations_between_alarms(state, CLOSING, now, terms.every)
@@ -246,11 +273,10 @@ def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performa
             negative=0,  # the class predicted for that score
             lead=-1,  # in an incident, the signal that must recover,
             target=0.0,  # to this rate
-            worst=0.0,  # from this,
             hits=0.0,  # of the lead since the incident's onset,
             count=0.0,  # and its observations
             review_at=0,  # the count of labels at which a lead that is seldom observed is given up,
-            patience=0,  # which each observation puts off by a part of this
+            patience=0,  # which each observation puts off, but no further than this
             culprit=-1,  # the signal that raised the incident's last alarm
         ),
         new_bank(signals),

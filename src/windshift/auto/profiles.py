@@ -25,8 +25,6 @@ PROFILE = [
     ("step_mean", "f8"),  # of what that leaves unexplained
     ("step_spread", "f8"),
     ("resolution", "f8"),  # of its season
-    ("values", "f4", CELLS),  # all that it takes, if it is few-valued
-    ("few_valued", "?"),
 ]
 
 
@@ -40,15 +38,6 @@ def cell_of(column: Any, value: float) -> int:
     return at + (value > edges[at])
 
 
-@inlined
-def is_unseen(column: Any, value: float) -> bool:
-    """In single precision, which values often pass through on their way here."""
-    found = False
-    for at in range(CELLS):
-        found |= column.values[at] == np.float32(value)
-    return not found
-
-
 @rare
 def fit_range(column: Any, ordered: Floats) -> None:
     """From the distinct values, so that a mostly-zero column has the range of the others."""
@@ -59,9 +48,6 @@ def fit_range(column: Any, ordered: Floats) -> None:
             distinct[count] = value
             count += 1
     column.low, column.high = distinct[count // TRIM], distinct[count - 1 - count // TRIM]
-    column.few_valued = count <= CELLS
-    for at in range(CELLS):
-        column.values[at] = distinct[min(at, count - 1)]
 
 
 @rare

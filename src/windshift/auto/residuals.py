@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto.evidence import CELLS, Bank, Terms, new_bank
+from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, plain_terms
 from windshift.auto.performance import (
     COUNT,
     HITS,
@@ -69,7 +69,7 @@ class Residuals(NamedTuple):
         for bit in range(len(SIGNALS) if theirs.deployed else len(SIGNALS) - 1):
             hit = outcome.hits >> bit & 1
             least = self.allowances[0 if SIGNALS[bit] in (UNDER, OVER) else 1]
-            own = Terms(terms.every, 0.0, terms.repeats, 0.0, True, terms.memory, least)
+            own = plain_terms(terms.every, 0.0, terms.repeats, least)
             asked, seasonal = performance.score(SIGNALS[bit], hit, hour, now, own)
             alarm |= asked
             if SIGNALS[bit] == LARGE:
@@ -84,7 +84,7 @@ class Residuals(NamedTuple):
         if self.spread.is_due(0):
             every = terms.every * performance.labelled(now) / SPREAD_SHARE
             shared = max(performance.bank.signals[LARGE].allowance, terms.repeats)
-            self.spread.fit(0, Terms(every, 0.0, 1.0, 0.0, False, terms.memory, shared))
+            self.spread.fit(0, plain_terms(every, 0.0, 1.0, shared))
         return alarm
 
     def unit(self, forecast: float) -> float:

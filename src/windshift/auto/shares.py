@@ -1,11 +1,12 @@
 """Signals for the share of each category, or of each class."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from windshift.auto.dependence import SLIGHT
-from windshift.auto.evidence import Bank, Terms, new_bank
+from windshift.auto.evidence import Bank, Terms, new_bank, plain_terms
 from windshift.auto.seasons import Seasons, new_seasons
 from windshift.auto.signals import SHARE, STRIDES
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
@@ -22,7 +23,9 @@ class Shares(NamedTuple):
     scalars: Scalars
     hits: Ints  # by code, since then
     groups: Ints  # by code: its column
-    bursts: Floats  # by column: the number of its codes, and the sum of their own allowances
+    bursts: (
+        Floats  # by column: the number of its codes, and the sum of their own allowances, squared
+    )
     codes: Ints  # a ring of the latest, where a row has one
     bank: Bank
     seasons: Seasons
@@ -64,24 +67,17 @@ class Shares(NamedTuple):
             if self.bank.is_due(code):
                 # A rare code shows its dependence only with its first burst, so the others lend it.
                 codes, total = self.bursts[self.groups[code], 0], self.bursts[self.groups[code], 1]
-                lent = total / codes if total > SLIGHT * codes else 1.0
+                lent = math.sqrt(total / codes) if total > SLIGHT**2 * codes else 1.0
                 was = self.bank.signals[code].own_allowance
                 self.bank.fit(
                     code,
-                    Terms(
-                        terms.every * s.codes,
-                        terms.warm_up,
-                        terms.repeats,
-                        0.0,
-                        True,
-                        terms.memory,
-                        lent,
-                    ),
+                    plain_terms(terms.every * s.codes, terms.warm_up, terms.repeats, lent),
                 )
                 self.bursts[self.groups[code], 0] += was == 0
-                self.bursts[self.groups[code], 1] += min(
-                    self.bank.signals[code].own_allowance, MOST_LENT
-                ) - min(was, MOST_LENT)
+                now = self.bank.signals[code].own_allowance
+                self.bursts[self.groups[code], 1] += (
+                    min(now, MOST_LENT) ** 2 - min(was, MOST_LENT) ** 2
+                )
             alarm |= self.bank.settle(code, live)
         return alarm
 

@@ -1,5 +1,6 @@
 """The kinds of signal, and the moves that are bet on for each."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ def _both_ways(moves: dict[float, float]) -> dict[float, float]:
     return {sign * size: share / 2 for size, share in moves.items() for sign in (1, -1)}
 
 
-_RISES = {0.25: 0.01, 1: 0.005, 2: 0.005}
+_RISES = {0.25: 0.01, 0.5: 0.005, 1: 0.005, 2: 0.005}
 _FALLS = {-0.25: 0.5, -0.5: 0.5, -1: 1.0}  # of errors: placed only during an incident
 
 KINDS = (
@@ -29,7 +30,7 @@ KINDS = (
     Kind(2, True, {}),
     Kind(4, True, _both_ways({0.25: 0.01, 1: 0.01, 2: 0.01})),
     Kind(4, True, _RISES),
-    Kind(4, True, _RISES),
+    Kind(4, True, {math.pi: 0.02}),
     Kind(4, True, _RISES),
     Kind(8, False, _both_ways({0.5: 0.03, 1: 0.05}) | {2: 0.02}),
     Kind(8, False, _both_ways({0.5: 0.01, 1: 0.01}) | {2: 0.01}),
@@ -40,12 +41,12 @@ KINDS = (
     Kind(32, False, _both_ways({0.25: 0.01, 0.5: 0.01})),
     # Each of the others shares out a budget of its own.
     Kind(16, True, _both_ways({0.25: 0.5, 0.5: 0.3, 1: 0.2})),
-    Kind(4, False, {0.25: 0.4, 0.5: 0.3, 1: 0.2, 2: 0.1}),
-    Kind(1, True, {0.25: 0.35, 0.5: 0.15, 1: 0.4, 2: 0.1} | _FALLS),
+    Kind(4, False, {0.25: 0.3, 0.5: 0.4, 1: 0.6}),
+    Kind(1, True, {0.25: 0.5, 0.5: 0.1, 1: 0.35, 2: 0.05} | _FALLS),
     Kind(1, True, {0.5: 0.2, 1: 0.7, 2: 0.1} | {size: 5 * share for size, share in _FALLS.items()}),
     Kind(1, True, {0.15: 0.3, 0.25: 0.3, 0.5: 0.3, 1: 0.1} | _FALLS),
-    Kind(1, True, {0.25: 0.1, 0.5: 0.1, 1: 0.15, 2: 0.65}),
-    Kind(1, True, {1: 0.3, 2: 0.7}),
+    Kind(1, True, {0.25: 0.15, 0.5: 0.15, 1: 0.15, 1.75: 0.55}),
+    Kind(1, True, {1: 0.3, 1.75: 0.7}),
     Kind(1, True, {}),
     Kind(1, False, {0.25: 0.1, 0.5: 0.2, 1: 0.6, 2: 0.1}),
 )
@@ -55,7 +56,7 @@ KINDS = (
     BLANK,
     FAR,  # outside the known range
     STUCK,  # equal to the value before
-    UNSEEN,  # a category, or a value of a few-valued number, that was never seen
+    UNSEEN,  # a value that has not been seen, or not for long
     SPREAD,  # the level, squared
     STEP_SPREAD,  # a smooth series' step from the row before, squared
     RELATION,  # the gap to the column that it is most correlated with, squared

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto.evidence import CELLS, Bank, Terms, new_bank, restart
+from windshift.auto.evidence import CELLS, Bank, Terms, new_bank
 from windshift.auto.signals import NOVELTY, STRIDES
 from windshift.core.arrays import Floats, Ints, within
 from windshift.core.jit import inlined, state
 from windshift.core.random import scramble
 from windshift.learners.vectors import dot
 
-SPAN = 128  # rows in the latest rows' mean: enough to hold a dozen of a topic that takes a tenth
+SPAN = 100  # rows in the latest rows' mean: enough to hold ten of a topic that takes a tenth
 KEPT = 1024  # rows whose scores are kept; a power of two
 FITS = (256, KEPT)  # rows at which an embedding's main directions are found
 DIRECTIONS = 48  # of most variance, which are scaled down to that of the next
@@ -62,7 +62,7 @@ class Vectors(NamedTuple):
             self.along[at, direction] += fade * (own - theirs)
         score = product / math.sqrt(length) if length > 0 else 0.0
         score = self.scores[at, place] = standardised(vector, score)
-        self.bank.add(at, int(min(max(3 * score, 0), CELLS - 1)))
+        self.bank.add(at, int(min(max(4 * score, 0), CELLS - 1)))
         if vector.rows % STRIDES[NOVELTY]:
             return False
         if self.bank.is_due(at):
@@ -72,14 +72,16 @@ class Vectors(NamedTuple):
     def wants_fit(self, at: int) -> bool:
         return len(self.sample) > 0 and self.vectors[at].rows in FITS
 
-    def put_words(self, at: int, text: Ints) -> None:
-        """Hash a text's words into a vector of length 1. Chinese and the like go in pairs."""
+    def put_words(self, at: int, text: Ints) -> int:
+        """Hash a text's words into a unit vector, and count its characters."""
         row = self.row[self.vectors[at].start : self.vectors[at].stop]
         row.fill(0.0)
-        word, length = np.uint64(0), 0
+        word, length, characters = np.uint64(0), 0, -1
         for index in range(len(text) + 1):
             byte = text[index] if index < len(text) else 0
             is_letter = byte >= 128 or 97 <= byte | 32 <= 122
+            characters += byte >> 6 != 2
+            # Scripts without spaces take three bytes a character, and go in pairs.
             if length and (not is_letter or (length >= 6 and byte >= 0xE0)):
                 bits = scramble(word)
                 row[bits % np.uint64(len(row))] += 1.0 if bits >> np.uint64(63) else -1.0
@@ -89,6 +91,7 @@ class Vectors(NamedTuple):
         scale = 1 / math.sqrt(max(dot(row, row), 1.0))
         for index in range(len(row)):
             row[index] *= scale
+        return characters
 
     def fit_directions(self, at: int) -> None:
         """Variation that the rows always had would hide a new topic. For Python callers only."""
@@ -111,7 +114,7 @@ class Vectors(NamedTuple):
         vector = self.vectors[at]
         vector["rows"] = vector["scored"] = self.along[at] = 0
         self.latest[vector["start"] : vector["stop"]] = 0
-        restart(self.bank, at)
+        self.bank.bets["evidence"][at] = 0  # the scores are standardised, so their baseline holds
 
     def is_valid(self) -> bool:
         ends = np.concatenate([self.vectors["start"], self.vectors["stop"]])
@@ -133,7 +136,7 @@ def new_vectors(widths: list[int], whitened: bool) -> Vectors:
     vectors["stop"] = np.cumsum(widths)
     vectors["start"] = vectors["stop"] - widths
     bank = new_bank(np.full(len(widths), NOVELTY))
-    bank.signals["scores"] = (np.arange(CELLS) / 3) ** 2  # a few rows far out matter most
+    bank.signals["scores"] = (np.arange(CELLS) / 4) ** 2  # a few rows far out matter most
     width, directions = sum(widths), DIRECTIONS * whitened
     shapes = [width] * 3 + [(directions, width), (KEPT * whitened, width)]
     shapes += [(len(widths), directions), (len(widths), KEPT)]

@@ -7,13 +7,12 @@ import numpy as np
 
 from windshift.auto.budget import LabelBudget, new_budget
 from windshift.auto.columns import REFIT, Columns, new_columns
-from windshift.auto.evidence import LONGEST_MEMORY, Terms
+from windshift.auto.evidence import Terms, plain_terms
 from windshift.auto.pair import ClassifierPair, new_pair
 from windshift.auto.performance import OVERALL, Performance, new_performance
 from windshift.auto.residuals import Residuals, new_residuals
 from windshift.auto.seasons import DAY, WEEK, hour_of_week
 from windshift.auto.shares import Shares, new_shares
-from windshift.auto.signals import COLUMN_SIGNALS, UNSEEN
 from windshift.auto.vectors import KEPT, WORD_BUCKETS, Vectors, new_vectors
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
@@ -23,7 +22,6 @@ from windshift.method import GivenRow, StreamKind
 LABELS_SHARE = 0.8  # of the false alarms; a failing model matters more than a moved input
 LABELS_STOPPED = 10_000  # rows without a label, after which the inputs have them all
 CLASSES_SHARE = 0.05  # of the inputs' false alarms, for the predicted and the true classes each
-SEEN_BITS = 1 << 19  # tells a few hundred thousand categories from new ones
 SCORE = 0  # the column of a deployed model's confidence or forecast; the features follow
 
 
@@ -32,7 +30,6 @@ class AutoWatcher(NamedTuple):
     scalars: Scalars
     features: Ints  # by column after the first: its feature. Embeddings have none
     embedded: Ints  # by embedding: its first feature
-    seen: Ints  # a Bloom filter of the categories that have no slot of their own
     previous: Floats  # the row before, and the row of the label before
     columns: Columns
     categories: Shares
@@ -53,7 +50,7 @@ class AutoWatcher(NamedTuple):
         self.count_runs(x, now.forecast if s.regression else now.prediction)
         rows = columns.scalars[0].rows
         watched = len(self.features) + len(self.embedded) + s.scored
-        each = self.input_terms(now, (1 - 2 * CLASSES_SHARE) / max(watched, 1))
+        each = self.terms_for(now, (1 - 2 * CLASSES_SHARE) / max(watched, 1))
         alarm, texts = False, 0
 
         columns.begin_row(hour, fraction)
@@ -68,13 +65,12 @@ class AutoWatcher(NamedTuple):
             texts += is_text
             if is_text and not math.isnan(value):
                 slot, value = int(value), given.raw[feature]
-                columns.see_category(at, self.is_unseen(layout, slot, value))
-                self.categories.add(slot, at, columns.columns[at].rows)
+                is_own = layout.rank[slot] < OWN_CATEGORIES  # shared slots come into use late
+                self.categories.add(slot, at, is_own * columns.columns[at].rows)
                 if len(given.text_spans):
                     start, stop = given.text_spans[feature, 0], given.text_spans[feature, 1]
                     if stop > start:
-                        value = float(start - stop)
-                        self.texts.put_words(at, given.text[start:stop])
+                        value = -float(self.texts.put_words(at, given.text[start:stop]))
                         alarm |= self.texts.see(at, rows % KEPT, self.part(each, 0.5), live)
             columns.see(at, value, is_text)
         alarm |= columns.end_row(each, live)
@@ -91,7 +87,7 @@ class AutoWatcher(NamedTuple):
 
         if s.deployed and now.prediction >= 0 and not s.regression:
             share = CLASSES_SHARE if watched else 1 - CLASSES_SHARE
-            alarm |= self.predictions.see(now.prediction, hour, self.input_terms(now, share), live)
+            alarm |= self.predictions.see(now.prediction, hour, self.terms_for(now, share), live)
         if hour >= 0 and math.isnan(s.first_time):
             s.first_time, s.week_ends, s.seasons_due = now.time, now.time + WEEK, now.time + 2 * DAY
         # Like a profile, a season needs some rows to be fitted to.
@@ -105,7 +101,7 @@ class AutoWatcher(NamedTuple):
         late = now.labelled_row < now.row
         if not late and now.corrected_label < 0:  # the mix of late labels tells of their delays
             labelled = (self.labels.scalars[0].rows + 1) / self.columns.scalars[0].rows
-            terms = self.input_terms(now, CLASSES_SHARE / labelled)
+            terms = self.terms_for(now, CLASSES_SHARE / labelled)
             alarm = self.labels.see(now.label, hour, terms, not now.in_reference)
         if now.prediction < 0:
             return alarm
@@ -114,7 +110,7 @@ class AutoWatcher(NamedTuple):
         # A learner is sure to get right the very row that it has just learned.
         if not s.deployed and self.is_repeat(1, x, now.target if s.regression else now.label):
             return alarm
-        terms = Terms(s.every / LABELS_SHARE, 0.0, s.repeats, 0.0, True, LONGEST_MEMORY, 1.0)
+        terms = plain_terms(s.every / LABELS_SHARE, 0.0, s.repeats, 1.0)
         hour = hour if s.deployed else -1
         if s.regression:
             alarm |= self.residuals.see(performance, now, hour, terms)
@@ -127,31 +123,14 @@ class AutoWatcher(NamedTuple):
             self.budget.hear(wrong, usual, suspicious, late)
         return alarm
 
-    def input_terms(self, now: Any, share: float) -> Terms:
+    def terms_for(self, now: Any, share: float) -> Terms:
         s = self.scalars[0]
         if s.labelled and now.row - s.last_label < LABELS_STOPPED:
             share *= 1 - LABELS_SHARE
-        return Terms(s.every / share, REFIT / 2, s.repeats, 0.0, True, LONGEST_MEMORY, 1.0)
+        return plain_terms(s.every / share, REFIT / 2, s.repeats, 1.0)
 
     def part(self, terms: Terms, share: float) -> Terms:
-        return Terms(
-            terms.every / share, terms.warm_up, terms.repeats, 0.0, True, terms.memory, 1.0
-        )
-
-    def is_unseen(self, layout: Layout, slot: int, token: float) -> bool:
-        s = self.scalars[0]
-        if layout.rank[slot] < OWN_CATEGORIES:
-            return slot >= self.categories.scalars[0].codes
-        place, bit = int(token) % SEEN_BITS >> 3, 1 << (int(token) & 7)
-        unseen = self.seen[place] & bit == 0
-        self.seen[place] |= bit
-        s.seen_bits += unseen
-        if s.seen_bits > SEEN_BITS // 2:  # too full to tell, so start again
-            self.seen.fill(0)
-            s.seen_bits = 0
-            for at in range(len(self.columns.columns)):
-                self.columns.bank.forget(at * COLUMN_SIGNALS + UNSEEN)
-        return unseen
+        return plain_terms(terms.every / share, terms.warm_up, terms.repeats, 1.0)
 
     def is_repeat(self, which: int, x: Floats, code: float) -> bool:
         previous = self.previous[which]
@@ -193,8 +172,7 @@ def new_watcher(
             scored=False,  # whether a deployed model has given a score
             labelled=False,
             last_label=0,  # the row at which it came
-            seen_bits=0,
-            run=0,
+            run=1,  # so that the run before the first row is not a single one
             runs=0,
             single_runs=0,
             repeats=1.0,
@@ -206,7 +184,6 @@ def new_watcher(
         ),
         features=np.flatnonzero(features),
         embedded=np.array([each.start for each in kind.embeddings], np.int64),
-        seen=np.zeros(SEEN_BITS // 8 * (capacity.slots > OWN_CATEGORIES), np.uint8),
         previous=np.full((2, capacity.features + 1), -np.inf),
         columns=new_columns(width, kind.dated),
         categories=new_shares(capacity.slots, width, kind.dated),

@@ -9,15 +9,16 @@ MOST_NAMED = 3
 
 
 def numbers(*values: float) -> list[str]:
-    """With enough digits to tell them apart."""
+    """With two digits at least, and enough to tell them apart."""
     gap = min(np.diff(np.unique(values)), default=abs(values[0])) or 1.0
-    decimals = max(1 - math.floor(math.log10(gap)), 0)
-    if decimals > 9 or max(map(abs, values)) > 1e15:
+    sizes = [min(gap, max(abs(value), gap / 1000)) if value else gap for value in values]
+    places = [max(1 - math.floor(math.log10(size)), 0) for size in sizes]
+    if max(places) > 9 or max(map(abs, values)) > 1e15:
         digits = next((n for n in range(3, 17) if len({f"{v:.{n}g}" for v in values}) > 1), 3)
         return [f"{value:.{digits}g}" for value in values]
     grouping = "," if max(map(abs, values)) >= 10_000 else ""
-    shown = [f"{round(value, decimals) + 0.0:{grouping}.{decimals}f}" for value in values]
-    return [text.rstrip("0").rstrip(".") if decimals else text for text in shown]
+    shown = [f"{round(v, n) + 0.0:{grouping}.{n}f}" for v, n in zip(values, places, strict=True)]
+    return [text.rstrip("0").rstrip(".") if "." in text else text for text in shown]
 
 
 def percentages(*shares: float) -> list[str]:
