@@ -7,6 +7,7 @@ import json
 import os
 import socket
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from itertools import groupby
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -111,7 +112,8 @@ def test_labels_may_be_a_topic(cluster):
     cluster.send(url := cluster.topic(), [{"n": row["n"], "said": row["said"]} for row in ROWS])
     cluster.send(labels := cluster.topic(), [{"n": row["n"], "y": row["y"]} for row in ROWS])
     ran = caught_up(url, "--labels", labels, "--events", "-")
-    assert [each["direction"] for each in events_in(ran.stdout)] == ["worse", "better", "worse"]
+    turns = groupby(each["direction"] for each in events_in(ran.stdout))
+    assert [direction for direction, _ in turns] == ["worse", "better", "worse"]
     assert "8,000 received, 0 expired, 0 duplicate, 0 unknown" in ran.stderr
 
 

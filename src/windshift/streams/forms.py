@@ -127,7 +127,11 @@ def typed_matrix(rows: np.ndarray, dtype: Any = None) -> np.ndarray:
 def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
     with suppress(pa.ArrowException, TypeError):
         if pa.types.is_dictionary(kind):
-            return pa.array(values).dictionary_encode().cast(kind)
+            # Before PyArrow 25, text that was cast to views crashes Polars.
+            coded = pa.array(values).dictionary_encode()
+            indices = coded.indices.cast(kind.index_type)
+            names = pa.array(coded.dictionary.to_pylist(), kind.value_type)
+            return pa.DictionaryArray.from_arrays(indices, names, ordered=kind.ordered)
         return pa.array(values, kind)
     with suppress(pa.ArrowException, TypeError):
         return pa.array(values)

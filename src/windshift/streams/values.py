@@ -29,7 +29,9 @@ _READERS: dict[str, Any] = {
 
 def number_of(value: Any) -> float | None:
     """A time or a span is its seconds, and a Boolean 0 or 1. None if it is no kind of number."""
-    if isinstance(value, _SPANS):
+    if isinstance(value, timedelta):
+        return value / timedelta(seconds=1)
+    if isinstance(value, np.timedelta64):
         return float(value / np.timedelta64(1, "s"))
     if isinstance(value, date | np.datetime64):
         return seconds_of(value)
