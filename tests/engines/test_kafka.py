@@ -293,7 +293,7 @@ def test_a_live_job_outlasts_a_rebalance_and_an_outage_and_serves_metrics(
 
         rival = cluster.consumer("windshift")
         rival.subscribe([url.rpartition("/")[2]])
-        wait_for(lambda: rival.poll(0.1))
+        wait_for(lambda: rival.poll(0.1) or rival.assignment())
         cluster.send(url, ROWS[1000:3000])
         wait_for(lambda: "windshift_rows_total 3000.0" in metrics())
         rival.close()
