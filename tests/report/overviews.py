@@ -1,9 +1,14 @@
 """Overviews built by hand, so that the report's tests compile nothing."""
 
+from dataclasses import replace
+from datetime import datetime, timedelta
+
 import numpy as np
+import pyarrow as pa
 
 from windshift.events import Event, Shift
-from windshift.overview import Advice, KeyOverview, Overview
+from windshift.metrics.catalog import OF_CLASSES
+from windshift.overview import Advice, Headline, KeyOverview, Overview, Why
 from windshift.status import Status
 
 MARKUP = """</script><!--<b id="made">"'&amp; %{x} {{ 7 }} <a href="made.html">$x$</a>"""
@@ -41,29 +46,87 @@ def event(kind="concept", onset=30_000, **more):
         "after": 1340.2,
         "direction": "changed",
         "features": ["amount"],
-        "shifts": [Shift("amount", ["up to 40", "above 40"], [0.75, 0.25], [0.125, 0.875])],
+        "shifts": [
+            Shift("amount", ["up to 40", "above 40"], [0.75, 0.25], [0.125, 0.875], [1000, 400])
+        ],
     }
     placed = {"id": "0f" * 8, "row": onset + 400, "method": "auto", "key": None, "time": None}
-    fields = placed | (concept if kind == "concept" else shift) | more
+    fields = placed | (shift if kind == "input" else concept) | more
     return Event(kind=kind, onset=onset, **fields)
 
 
-def overview(keys, events=(), late_labels=None, notes=(), settings=SETTINGS):
+def minutes(row):
+    return (datetime(2026, 3, 2) + timedelta(minutes=row)).isoformat() + "Z"
+
+
+def metrics(rows=60_000, windows=60, names=("accuracy", "recall")):
+    """As `Monitor.metrics`: each falls halfway, and the last window has no labels."""
+    starts = np.arange(windows) * (rows // windows)
+    estimate = np.where(starts < rows // 2, 0.9, 0.7) + np.sin(starts) / 100
+    columns = {"start_row": starts, "end_row": starts + rows // windows - 1, "estimate": estimate}
+    columns |= {"low": estimate - 0.04, "high": estimate + 0.04, "reference": [0.9] * windows}
+    columns["realized"] = [*(estimate + np.cos(starts) / 50)[:-1], None]
+    table = pa.concat_tables(pa.table(columns | {"metric": [name] * windows}) for name in names)
+    return lambda keys: table
+
+
+def comparison(names=("amount", "age"), bins=("up to 40", "above 40")):
+    """As `Monitor.compare_features`: the first has moved."""
+    shares = [1 / len(bins)] * len(bins)
+    line = {"reference_rows": 5000, "recent_rows": 300, "reference": bins[0], "recent": bins[-1]}
+    line |= {
+        "metric": "accuracy",
+        "bins": bins,
+        "reference_shares": shares,
+        "recent_shares": shares,
+    }
+    moved = {"distance": 0.62, "moved": True, "effect": -0.031}
+    still = {"distance": 0.02, "moved": False, "effect": -0.00001}
+    lines = [line | {"feature": name} | (still if at else moved) for at, name in enumerate(names)]
+    return lambda key: pa.Table.from_pylist(lines)
+
+
+def overview(keys, events=(), late_labels=None, notes=(), settings=SETTINGS, **more):
     keyed = keys[0].key is not None
-    return Overview(settings, keyed, keys, list(events), late_labels or {}, list(notes))
+    return Overview(settings, keyed, keys, list(events), late_labels or {}, list(notes), **more)
 
 
 def drifted():
     counts = {
-        "concept_events": 1,
+        "concept_events": 2,
         "input_events": 1,
+        "estimate_events": 1,
         "advice": Advice("retrain", "Retraining would do better."),
+        "headline": Headline("accuracy", "It is estimated.", 1000, 300, 0.72, 0.7, 0.66, 0.74, 0.9),
+        "why": Why("accuracy", "Its inputs mean something new.", 0.9, -0.03, -0.17, {}, False),
+        "time_of": minutes,
     }
+    counts = key(errors=(0.1, 0.3), compared=True, **counts)
+    where = {"segment": {"channel": "web"}, "segment_rows": 0.25, "segment_errors": 0.9}
     return overview(
-        [key(errors=(0.1, 0.3), compared=True, **counts)],
-        [event(time="2026-03-02T10:00:00.25Z"), event("input", 45_000)],
+        [replace(counts, status=replace(counts.status, incident="a", **where))],
+        [
+            event("estimate", 29_900, incident="a"),
+            event(time="2026-03-02T10:00:00.25Z", incident="a", segment=where["segment"]),
+            event("input", 45_000, incident="b"),
+            event(onset=50_000, incident="a"),
+        ],
         {"received": 18_000, "expired": 12, "duplicate": 0, "unknown": 3},
         ["Column 'serial' looks like an id."],
+        metrics=metrics(),
+        compare_features=comparison(),
+        sources={"rows": ["postgresql://ann:hunter2@db/shop?password=hunter2"]},
+    )
+
+
+def regression():
+    status = Status("degraded", "Errors are larger.", 30_000, None, "mean bias", 0.5, -0.25)
+    counts = key(errors=(0, 0), concept_events=1, status=status)
+    return overview(
+        [replace(counts, absolute_errors=counts.scored * 0.75)],
+        [event(measure="mean absolute error", before=0.25, after=0.75)],
+        settings={"task": "regression"},
+        metrics=metrics(names=["mae"]),
     )
 
 
@@ -103,9 +166,12 @@ def named(name):
     """Every text that can come from the data is `name`."""
     texts = dict.fromkeys(["key", "summary", "measure"], name)
     shift = Shift(name, [name], [1.0], [0.5])
+    status = Status("degraded", name, 0, name, name, 0.5, 0.1, segment={name: name})
     return overview(
-        [key(name, concept_events=1, status=Status("degraded", name, 0, name, name, 0.5, 0.1))],
-        [event(**texts, features=[name], shifts=[shift])],
+        [key(name, concept_events=1, status=status)],
+        [event(**texts, features=[name], shifts=[shift], segment={name: name})],
+        compare_features=comparison([name], [name]),
+        sources={"rows": [name]},
         notes=[name],
         settings={"ignore": [name]},
     )
@@ -122,9 +188,15 @@ def huge(filler, keys):
     shifts = [Shift(long, [long] * 40, shares, shares)] * 10
     texts = {"summary": long, "measure": long, "features": [long] * 100, "shifts": shifts}
     events = [event(onset=4999 * at, key=names[at % len(names)], **texts) for at in range(2000)]
-    return overview(busy + rest, events, notes=[long] * 500, settings={"ignore": [long] * 500})
+    tables = {
+        "metrics": metrics(10_000_000, 10_000, OF_CLASSES),
+        "compare_features": comparison([long[:200]] * 600, [long[:200]] * 12),
+    }
+    settings = {"ignore": [long] * 500}
+    return overview(busy + rest, events, notes=[long] * 500, settings=settings, **tables)
 
 
 def busy():
     events = [event(("input", "concept")[at % 2], 20_000 * at) for at in range(500)]
-    return overview([key(rows=10_000_000, concept_events=250, input_events=250)], events)
+    counts = key(rows=10_000_000, bins=2048, concept_events=250, input_events=250, time_of=minutes)
+    return overview([counts], events, metrics=metrics(10_000_000, 10_000, OF_CLASSES))

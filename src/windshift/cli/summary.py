@@ -54,7 +54,7 @@ class RunPrinter:
         say(overview.verdict)
         rows, labels = overview.total("rows"), overview.total("labels")
         learner = overview.settings.get("learner", "none")
-        worst = [standing.counts for standing in rank(overview, _WORST_KEYS).keys]
+        worst = [standing.counts for standing in rank(overview, _WORST_KEYS)]
         classes = job.monitor.classes
         facts = {
             "method": overview.settings["method"]

@@ -6,86 +6,97 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from windshift.events import Event
 from windshift.overview import KeyOverview, Overview
+from windshift.report.wording import tone
+from windshift.status import FEWEST_LABELS
 
-DOUBT = 20  # correct labels added in ranking, so that one error in one label is not the worst rate
+RECENT_LABELS = 300
 
 
 class Card(NamedTuple):
-    number: int  # counted from 1 over the whole run
+    number: int  # counted from 1 within its key
     event: Event
 
 
-def tone(event: Event) -> str:
-    return "better" if event.direction == "better" else event.kind
+@dataclass(frozen=True)
+class Incident:
+    cards: list[Card]  # oldest first
+    is_open: bool  # the key's status rests on it
+
+    @property
+    def tone(self) -> str:
+        """Once labels confirm an expected fall, it is a concept drift."""
+        tones = [tone(card.event) for card in self.cards]
+        return "concept" if "concept" in tones else tones[0]
+
+    @property
+    def has_ended(self) -> bool:
+        return not self.is_open and self.cards[-1].event.direction == "better"
 
 
 @dataclass
 class Standing:
-    """How one key is doing."""
+    """One key, with its events."""
 
     counts: KeyOverview
     cards: list[Card]  # oldest first
 
-    @property
-    def tone(self) -> str:
-        return {"degraded": "concept", "unknown": "calm", "ok": "better"}[self.counts.status.status]
-
     @cached_property
-    def last_concept(self) -> Card | None:
-        return next((card for card in reversed(self.cards) if card.event.kind == "concept"), None)
-
-    @property
-    def lead(self) -> Card | None:
-        """A concept drift that no recovery has followed, or else the latest event."""
-        if self.last_concept and tone(self.last_concept.event) == "concept":
-            return self.last_concept
-        return self.cards[-1] if self.cards else None
-
-    @property
-    def since(self) -> int:
-        """The row that starts the first whole bin after the last concept drift or recovery."""
-        onset = self.last_concept.event.onset if self.last_concept else 0
-        return onset + -onset % self.counts.bin_rows
-
-    @property
-    def error_rate(self) -> float | None:
-        return self._error_rate(0)
-
-    @property
-    def severity(self) -> tuple[float, ...]:
-        counts = self.counts
-        rate = self._error_rate(min(self.since, counts.rows - 1), DOUBT) or 0.0
-        events = counts.concept_events + counts.input_events
-        return *counts.severity, events > 0, rate, events
-
-    def _error_rate(self, row: int, doubt: int = 0) -> float | None:
-        first = row // self.counts.bin_rows
-        scored = int(self.counts.scored[first:].sum())
-        return int(self.counts.errors[first:].sum()) / (scored + doubt) if scored else None
+    def incidents(self) -> list[Incident]:
+        """The open one, then the latest first."""
+        groups = defaultdict(list)
+        for card in self.cards:
+            groups[card.event.incident or card.number].append(card)
+        found = [Incident(cards, at == self.counts.status.incident) for at, cards in groups.items()]
+        return sorted(found, key=lambda each: (not each.is_open, -each.cards[-1].number))
 
 
-@dataclass(frozen=True)
-class Ranking:
-    keys: list[Standing]  # worst first
-    fired: int  # the events of all keys, kept or not
+def rank(overview: Overview, most: int) -> list[Standing]:
+    """The worst keys, worst first. One with no event never displaces one that drifted."""
+    events: dict[Any, list[Event]] = defaultdict(list)
+    for event in overview.events:
+        events[event.key].append(event)
+    chosen = heapq.nlargest(
+        most,
+        overview.keys,
+        lambda key: (key.status.status == "degraded", key.events > 0, _order(key)),
+    )
+    standings = []
+    for key in sorted(chosen, key=_order, reverse=True):
+        kept = events[key.key]
+        numbered = enumerate(kept, max(key.events - len(kept), 0) + 1)
+        standings.append(Standing(key, [Card(*each) for each in numbered]))
+    return standings
 
-    def cards(self, most: int) -> list[Card]:
-        """Keys take turns, so that a noisy one leaves room for the rest. Newest first in each."""
-        turns = sorted(
-            (-1 if card is key.lead else age, place, -card.number, card)
-            for place, key in enumerate(self.keys)
-            for age, card in enumerate(reversed(key.cards))
-        )
-        return [turn[-1] for turn in sorted(turns[:most], key=lambda turn: turn[1:3])]
+
+def with_cards(keys: list[Standing], most: int) -> list[set[int]]:
+    """For each key, the events that get a card. Keys take turns, so a noisy one leaves room."""
+    turns = sorted(
+        (turn, place, card.number)
+        for place, key in enumerate(keys)
+        for turn, card in enumerate(card for each in key.incidents for card in each.cards[::-1])
+    )
+    numbers: list[set[int]] = [set() for _ in keys]
+    for _, place, number in turns[:most]:
+        numbers[place].add(number)
+    return numbers
 
 
-def rank(overview: Overview, most: int) -> Ranking:
-    """The `most` worst keys."""
-    fired = sum(key.concept_events + key.input_events + key.recoveries for key in overview.keys)
-    cards: dict[Any, list[Card]] = defaultdict(list)
-    for number, event in enumerate(overview.events, max(fired - len(overview.events), 0) + 1):
-        cards[event.key].append(Card(number, event))
-    standings = (Standing(key, cards.get(key.key, [])) for key in overview.keys)
-    return Ranking(heapq.nlargest(most, standings, key=lambda standing: standing.severity), fired)
+def recent_loss(key: KeyOverview) -> float | None:
+    """The error rate, or a regressor's mean absolute error, in the bins of the latest labels."""
+    labels = key.scored.sum()
+    if labels < FEWEST_LABELS:
+        return None
+    first = key.scored.cumsum().searchsorted(labels - RECENT_LABELS, "right")
+    return float(losses(key)[first:].sum() / key.scored[first:].sum())
+
+
+def losses(key: KeyOverview) -> np.ndarray:
+    return key.errors if key.absolute_errors is None else key.absolute_errors
+
+
+def _order(key: KeyOverview) -> tuple[float, ...]:
+    return *key.severity, recent_loss(key) or 0.0, key.events

@@ -1,80 +1,77 @@
-"""One key's counts and events, as the data that page.js draws."""
+"""One key's metrics, counts and events, as the data that chart.js draws."""
 
-import html
 import math
-import textwrap
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from windshift.report.ranking import Card, Standing, tone
-from windshift.report.wording import KINDS, clipped
+from windshift.metrics.catalog import shown
+from windshift.overview import KeyOverview
+from windshift.report.ranking import Standing, losses
+from windshift.report.wording import tone
 
-STEADY_HITS = 400  # a rate from this many is good to about a twentieth of itself
-FEWEST_STEPS = 40
-MOST_STEPS = 500
+FIGURES = ("realized", "estimate", "low", "high")
 
 
-def timeline(key: Standing, told: set[int]) -> dict[str, Any]:
-    """`told` has the numbers of the events that have cards."""
+def timeline(key: Standing, table: pa.Table | None, points: int, detailed: bool) -> dict[str, Any]:
+    """`table` has the key's metrics. Unless `detailed`, only the first of them is drawn."""
     counts = key.counts
-    edges = np.minimum(np.arange(len(counts.labels) + 1) * counts.bin_rows, counts.rows)
-    onsets = [card.event.onset for card in key.cards if card.event.kind == "concept"]
-    spells = _spells(len(counts.labels), {round(onset / counts.bin_rows) for onset in onsets})
-    series = {
-        "error": (counts.errors, counts.scored),
-        "disagreement": (counts.disagreed, counts.compared),
-        "labels": (counts.labels, np.diff(edges)),
-    }
-    panels = []
-    for name, (hits, trials) in series.items():
-        if (hits if name == "labels" else trials).any():
-            panel = {"name": name, "steps": _pooled(hits, trials, edges, _steps(hits, spells))}
-            if name == "error":
-                panel["spells"] = _pooled(hits, trials, edges, spells)
-            panels.append(panel)
-    events = [_marker(card, card.number in told) for card in key.cards]
-    return {"rows": counts.rows, "panels": panels, "events": events}
-
-
-def _spells(bins: int, breaks: set[int]) -> list[int]:
-    """The first bin of each stretch between onsets, unless there are too many to draw."""
-    return (
-        [0, *(at for at in sorted(breaks) if 0 < at < bins)] if len(breaks) < FEWEST_STEPS else [0]
-    )
-
-
-def _steps(hits: np.ndarray, spells: list[int]) -> list[int]:
-    """Sparse bins are pooled, but never across an onset, which would blur the change."""
-    steps = np.clip(hits.sum() / STEADY_HITS, FEWEST_STEPS, MOST_STEPS)
-    width = max(len(hits) / steps, 1)
-    return [
-        int(first)
-        for start, stop in pairwise([*spells, len(hits)])
-        for first in np.linspace(start, stop, math.floor((stop - start) / width) or 1, False)
-    ]
-
-
-def _pooled(
-    hits: np.ndarray, trials: np.ndarray, edges: np.ndarray, firsts: list[int]
-) -> dict[str, list[int]]:
+    series = {"losses": losses(counts), "scored": counts.scored, "labels": counts.labels}
+    if detailed and counts.compared.any():
+        series |= {"compared": counts.compared, "disagreed": counts.disagreed}
+    names = [] if table is None else table["metric"].unique().to_pylist()
+    names.sort(key=lambda name: not counts.headline or name != counts.headline.metric)
+    metrics = (_metric(table, name, points) for name in (names if detailed else names[:1]))
     return {
-        "edges": edges[[*firsts, -1]].tolist(),
-        "hits": np.add.reduceat(hits, firsts).tolist(),
-        "trials": np.add.reduceat(trials, firsts).tolist(),
+        "rows": counts.rows,
+        "bin": counts.bin_rows,
+        "counts": {name: _rounded(values) for name, values in series.items()},
+        "regression": counts.absolute_errors is not None,
+        "clock": _clock(counts, points if detailed else 12),
+        "metrics": [metric for metric in metrics if metric],
+        "events": [
+            [number, tone(event), int(event.onset), int(event.row)] for number, event in key.cards
+        ],
     }
 
 
-def _marker(card: Card, told: bool) -> dict[str, Any]:
-    event = card.event
-    lines = textwrap.wrap(clipped(event.summary, 240), 36) if told else []
-    # Plotly reads tags and entities in hover text.
-    lines = [html.escape(line, quote=False) for line in lines]
-    return {
-        "number": card.number,
-        "tone": tone(event),
-        "onset": int(event.onset),
-        "row": int(event.row),
-        "hover": "<br>".join([f"<b>{card.number}. {KINDS[tone(event)]}</b>", *lines]),
+def _metric(table: pa.Table, name: str, points: int) -> dict[str, Any] | None:
+    """Where there are more windows than `points`, each point is the mean of a few."""
+    table = table.filter(pc.field("metric") == name)
+    pooled = math.ceil(len(table) / points)
+    firsts = np.arange(0, len(table), pooled)
+    figures = {}
+    for figure in FIGURES:
+        values = table[figure].to_numpy()
+        known = np.isfinite(values)
+        with np.errstate(invalid="ignore"):
+            means = np.add.reduceat(np.where(known, values, 0), firsts) / np.add.reduceat(
+                known, firsts
+            )
+        figures[figure] = _rounded(means)
+    if figures["low"] == figures["high"]:  # every row has a label
+        figures = {"realized": figures["realized"]}
+    if all(value is None for values in figures.values() for value in values):
+        return None
+    return figures | {
+        "name": name,
+        "share": "%" in shown(name, 0.5),
+        "pooled": pooled,
+        "edges": [*table["start_row"].take(firsts).to_pylist(), table["end_row"][-1].as_py() + 1],
+        "reference": _rounded(table["reference"][-1:].to_numpy())[0],
     }
+
+
+def _clock(key: KeyOverview, points: int) -> list[tuple[int, str]]:
+    """Evenly spaced rows with their dates, to the second. Empty where rows have none."""
+    rows = np.linspace(0, key.rows - 1, min(points, key.rows, 4 * len(key.labels)), dtype=int)
+    times = ((row, key.time_of(row)) for row in rows.tolist())
+    return [(row, time[:19]) for row, time in times if isinstance(time, str)]
+
+
+def _rounded(values: np.ndarray) -> list[Any]:
+    if values.dtype.kind != "f":
+        return values.tolist()
+    return [float(f"{value:.4g}") if math.isfinite(value) else None for value in values.tolist()]
