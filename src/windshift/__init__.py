@@ -1,4 +1,4 @@
-"""Tells the owner of a classifier that its data stream has drifted."""
+"""Tells the owner of a model whether it is still good, and if not, since when, where and why."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

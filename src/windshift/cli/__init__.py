@@ -30,7 +30,8 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(
-    help="Tells the owner of a classifier that its data stream has drifted.",
+    help="Tells the owner of a model whether it is still good, "
+    "and if not, since when, where and why.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
