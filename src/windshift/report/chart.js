@@ -32,8 +32,9 @@ function dateTicks(clock, [first, last], width) {
   const shown = length === 13 || !length ? 16 : length;
   const room = ((shown > 10 ? 1.4 : 1) * TICK_ROOM * (last - first)) / width;
   const ticks = { tickvals: [], ticktext: [] };
-  for (const [row, date] of dates) {
-    if (row - (ticks.tickvals.at(-1) ?? -Infinity) < room || last - row < room / 4) continue;
+  const stride = Math.ceil((dates.length * room) / (last - first));
+  for (const [row, date] of dates.filter((_, at) => at % stride === 0)) {
+    if (row - (ticks.tickvals.at(-1) ?? -Infinity) < 0.8 * room || last - row < room / 4) continue;
     ticks.tickvals.push(row);
     ticks.ticktext.push(date.slice(0, shown).replace("T", " "));
   }
