@@ -60,3 +60,18 @@ def test_an_onset_long_ago_has_its_time():
     status = monitor.status()[None]
     assert status["since"] == pytest.approx(40_000, abs=100)
     assert status["since_time"] == pytest.approx(3 * status["since"])
+
+
+def test_the_headline_of_a_fall_compares_the_rows_on_either_side_of_it():
+    monitor, _ = watched([0.05, 0.5], spell=500)
+    headline = monitor.overview().keys[0].headline
+    assert monitor.status()[None]["status"] == "degraded"
+    right = np.equal(*model_log([0.05, 0.5], spell=500))
+    expected = right[:500].mean(), right[500:].mean()
+    assert (headline.reference, headline.realized) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("rows", "said"), [(1, "latest 1 row,"), (800, "latest 800 rows,")])
+def test_the_headline_does_not_compare_rows_with_themselves(rows, said):
+    sentence = watched([0.1], rows)[0].overview().keys[0].headline.sentence
+    assert said in sentence and "against" not in sentence

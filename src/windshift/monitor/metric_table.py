@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from windshift.metrics.baseline import Baseline
 from windshift.metrics.catalog import shown
 from windshift.metrics.measures import names_of
+from windshift.metrics.rows import Rows
 from windshift.metrics.windows import FIGURES, PLACE, Windows
 from windshift.monitor.stream import Stream
-from windshift.overview import Headline
+from windshift.overview import Headline, counted
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text
 
@@ -49,17 +51,21 @@ def metric_table(streams: list[Stream], latest: int | None) -> pa.Table:
 
 
 def headline_of(stream: Stream, windows: Windows) -> Headline | None:
-    """The headline metric over the latest rows."""
-    rows, metric = windows.recent.predicted(), stream.scorecard.headline_metric(windows)
+    """The headline metric over the latest rows. Those before a fall would hide it."""
+    status, recent = stream.status(), windows.recent
+    onset = status.since if status.status == "degraded" else None
+    recent = recent.where(recent.row >= (onset or 0))
+    rows, metric = recent.predicted(), stream.scorecard.headline_metric(windows)
     if not len(rows):
         return None
     at, stop = names_of(windows.task).index(metric), len(windows.history.open)
-    labels, figures = windows.figures(stop - len(windows.recent), stop)
-    reference = windows.standard.realized(windows.task)[at]
+    labels, figures = windows.figures(stop - len(recent), stop)
+    standard = _standard_before(windows, rows.row[0] if onset is None else onset)
+    reference = standard.realized(windows.task)[at] if standard.has_labels else math.nan
     _, estimate, low, high = figures[at]
     if math.isnan(estimate):
         return None
-    sentence = f"On the latest {len(rows):,} rows, {metric} "
+    sentence = f"On the latest {counted(len(rows), 'row')}, {metric} "
     if metric in ("precision", "recall", "f1") and windows.task.classes == 2:
         is_seen = windows.task.positive < stream.layout.seen[0].classes
         sentence += f"for {stream.class_name(windows.task.positive)!r} " if is_seen else ""
@@ -71,16 +77,24 @@ def headline_of(stream: Stream, windows: Windows) -> Headline | None:
     if not math.isnan(reference):
         when = "in the reference" if windows.history.baseline.has_labels else "at first"
         sentence += f", against {shown(metric, reference)} {when}"
-    caveats = _caveats(windows) if labels < len(rows) else []
+    caveats = _caveats(windows, recent) if labels < len(rows) else []
     numbers = [None if math.isnan(each) else float(each) for each in (*figures[at], reference)]
     return Headline(metric, " ".join([f"{sentence}.", *caveats]), len(rows), labels, *numbers)
 
 
-def _caveats(windows: Windows) -> list[str]:
-    rows, caveats = windows.recent.predicted(), []
+def _standard_before(windows: Windows, row: float) -> Baseline:
+    """The reference, or as much of the first stretch as is not being judged."""
+    if windows.history.baseline.has_labels:
+        return windows.standard
+    first = windows.standard.rows
+    return Baseline(first.where(first.row < row))
+
+
+def _caveats(windows: Windows, recent: Rows) -> list[str]:
+    rows, caveats = recent.predicted(), []
     if windows.fair_age:
         caveats.append("Labels come sooner for some classes, so the newest do not count yet.")
-    if len(windows.fair(windows.recent).labelled()):
+    if len(windows.fair(recent).labelled()):
         return caveats
     has_labels = len(windows.latest_labels(1))
     source = "at the latest labels" if has_labels else "in the reference"
