@@ -55,6 +55,19 @@ def test_labels_and_predictions_with_no_class_in_common_are_refused(watched, wor
         watched(y=words * 50, prediction=[0, 1] * 50)
 
 
+@pytest.mark.parametrize(
+    ("y", "prediction"), [([-1, 1], [0, 1]), ([0, 1], [1, -1]), (["ok", "spam"], ["ham", "spam"])]
+)
+def test_two_names_for_the_negative_class_are_refused(watched, y, prediction):
+    with pytest.raises(ws.InputError, match="only one class in common"):
+        watched(y=y * 100, prediction=prediction * 100)
+
+
+def test_three_classes_of_which_two_are_rare_are_watched(watched):
+    y, prediction = [-1, *[1] * 199], [0, *[1] * 199]
+    assert watched(y=y, prediction=prediction).totals().errors == 1
+
+
 def test_late_labels_with_no_class_in_common_are_refused_and_leave_no_trace():
     monitor = in_batch(ws.Monitor("ddm"), prediction=[0, 1] * 50, id=range(100))
     with pytest.raises(ws.InputError, match="no class in common"):

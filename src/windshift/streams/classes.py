@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Floats
+from windshift.core.arrays import Floats, Ints
 from windshift.errors import InputError, require
 from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
@@ -22,6 +22,7 @@ MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
 _PATIENCE = 20  # values for each class, by when a prediction should have named some label
 _FOR_REGRESSION = "to watch a regressor, give its predictions and task='regression' (--task)"
 _LABEL, _PREDICTION = range(2)
+_ONE_ROW = np.zeros(1, int)
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _DECIMAL_COMMA = re.compile(r"^([-+]?\d+),(?!\d{3}$)(\d+)$")  # three digits may be thousands
 _POSITIVE = {"1", "t", "y", "positive", "pos", "p", "fraud", "attack", "spam"}
@@ -69,7 +70,7 @@ class Classes:
         self.sided = False  # a bare score's two classes: 0 is the negative one and 1 the positive
         self.positive: str | None = None
         self._met: tuple[set[int], set[int]] = (set(), set())  # as labels, and as predictions
-        self._unmatched = 0  # values taken while those two had nothing in common
+        self._unmatched = 0  # values of a class that the other side lacked, while they were apart
         self._forget_spellings()
 
     def take_sides(self, positive: Any) -> None:
@@ -86,18 +87,18 @@ class Classes:
         try:
             return self._labels[label]
         except (KeyError, TypeError):
-            return self._numbers([label], _LABEL, 1)[0]
+            return self._numbers([label], _LABEL, _ONE_ROW)[0]
 
     def predicted(self, prediction: Any) -> float:
         """`number` of a model's prediction."""
         try:
             return self._predictions[prediction]
         except (KeyError, TypeError):
-            return self._numbers([prediction], _PREDICTION, 1)[0]
+            return self._numbers([prediction], _PREDICTION, _ONE_ROW)[0]
 
     def encode(self, column: pa.Array, predicted: bool = False) -> Floats:
         values, indices = distinct(column)
-        found = self._numbers(values.tolist(), int(predicted), len(column) - column.null_count)
+        found = self._numbers(values.tolist(), int(predicted), indices)
         return np.array([*found, math.nan]).take(indices)
 
     @contextmanager
@@ -131,7 +132,8 @@ class Classes:
         self._labels: dict[Any, float] = {None: math.nan}
         self._predictions: dict[Any, float] = {None: math.nan}
 
-    def _numbers(self, values: list[Any], role: int, rows: int) -> list[float]:
+    def _numbers(self, values: list[Any], role: int, indices: Ints) -> list[float]:
+        """Of distinct values. Each row has an index into them, or -1."""
         seen = self._labels if role == _LABEL else self._predictions
         for value in values:
             if value.__hash__ is None:
@@ -140,7 +142,7 @@ class Classes:
             return [seen.get(value, math.nan) for value in values]
         with self.unless_refused():
             found = [self._number(value, role) for value in values]
-            if self._are_apart(rows):
+            if self._are_apart(np.array([*found, math.nan]).take(indices)):
                 self._forget_spellings()  # so that each value is counted
             elif len(seen) < 10 * MAX_CLASSES:
                 seen.update(pair for pair in zip(values, found, strict=True) if pair[1] >= 0)
@@ -158,19 +160,33 @@ class Classes:
         self._met[role].add(number)
         return number
 
-    def _are_apart(self, rows: int) -> bool:
-        """Whether labels and predictions both vary, but share no class. That may not last."""
+    def _are_apart(self, numbers: Floats) -> bool:
+        """Whether labels and predictions both vary, but are spelled differently. That may not last.
+
+        They share no class, or each has two and its own name for the negative one. Those names
+        cannot be matched: beside 0/1, -1 may be the negative class or an outlier.
+        """
         labels, predictions = self._met
-        if min(len(labels), len(predictions)) < 2 or not labels.isdisjoint(predictions):
+        if min(len(labels), len(predictions)) < 2:
             return False
-        self._unmatched += rows
+        unshared = labels ^ predictions
+        if labels.isdisjoint(predictions):
+            fault = "have no class in common"
+        elif len(labels) == len(predictions) == 2 and self._are_negatives(unshared):
+            fault = "have only one class in common"
+        else:
+            return False
+        self._unmatched += int(np.isin(numbers, [*unshared]).sum())
         if self._unmatched >= _PATIENCE * len(self.values):
             shown = [", ".join(repr(self.values[n]) for n in sorted(met)[:8]) for met in self._met]
             raise InputError(
-                f"the labels ({shown[0]}) and the predictions ({shown[1]}) have no class in "
-                "common: spell them alike"
+                f"the labels ({shown[0]}) and the predictions ({shown[1]}) {fault}: "
+                "spell them alike"
             )
         return True
+
+    def _are_negatives(self, numbers: set[int]) -> bool:
+        return bool(numbers) and all(canonical(self.values[n]) in _NEGATIVE for n in numbers)
 
     def _add(self, name: str, value: Any) -> int:
         if _is_fraction(name):
