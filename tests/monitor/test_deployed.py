@@ -1,9 +1,12 @@
 """Logs, and users' own models and detectors."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from river import naive_bayes
+from commands import invoke
+from river import drift, naive_bayes
 from samples import model_log
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -78,13 +81,22 @@ def test_a_fitted_model_is_watched_as_its_log_would_be():
     assert ws.Monitor(learner=model).run(FRAME, STREAM.y).events == logged.events != []
 
 
+@pytest.mark.parametrize("method", ["auto", drift.ADWIN()])
+def test_the_command_gives_the_status_of_a_python_model(method, tmp_path):
+    monitor = ws.Monitor(method, fitted())
+    monitor.run(FRAME, STREAM.y, key=np.arange(len(FRAME)) % 2)
+    monitor.save(tmp_path / "state")
+    printed = invoke("status", str(tmp_path / "state"), "--json", status=3).stdout
+    assert json.loads(printed) == list(monitor.status().values())
+
+
 def test_a_callback_gets_the_rows_since_the_onset_and_its_refit_counts_at_once():
     model, calls = fitted(), []
 
     def refit(event, X, y):
         calls.append((event, X, y))
         if event.direction == "worse":
-            model.fit(X, y)
+            model.set_params(C=100).fit(X, y)  # the usual penalty would swamp a dozen rows
 
     result = ws.Monitor(learner=model, on_event=refit).run(FRAME, STREAM.y)
     event, X, y = calls[0]

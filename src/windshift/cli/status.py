@@ -16,12 +16,11 @@ def status(
 ) -> None:
     """Say how the model is doing now. Exits with status 3 while any key is degraded."""
     from windshift.job.skipped import SkippedRows
-    from windshift.monitor.monitor import Monitor
+    from windshift.monitor.monitor import saved_status
     from windshift.overview import LEVELS
 
-    monitor = Monitor.load(state)
-    records = list(monitor.status().values())
-    if failure := SkippedRows(monitor.bookmark).failure:
+    records, bookmark = saved_status(state)
+    if failure := SkippedRows(bookmark).failure:
         unknown = {"status": "unknown", "summary": failure, "since": None, "since_time": None}
         records = [each | unknown if each["status"] == "ok" else each for each in records]
     records.sort(key=lambda each: LEVELS.index(each["status"]))

@@ -477,6 +477,12 @@ class Monitor:
     ) -> Self:
         """Carry on from a saved file, or its bytes. Hand over your own model or detector again."""
         saved = archive.unpack(source) if isinstance(source, bytes) else archive.read(source)
+        return cls._restored(saved, learner, method, on_event)
+
+    @classmethod
+    def _restored(
+        cls, saved: archive.Contents, learner: Any, method: Any, on_event: OnEvent | None
+    ) -> Self:
         try:
             saved = format1.migrated(saved) if saved[0]["format"] == 1 else saved
             settings = dict(saved[0]["settings"])
@@ -495,7 +501,18 @@ class Monitor:
 
     def _contents(self) -> archive.Contents:
         header, arrays = saving.contents(self._parts)
+        if self.has_python_parts:  # without them it may not load
+            header["status"] = list(self.status().values())
         return header | {"bookmark": self.bookmark}, arrays
+
+
+def saved_status(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Each key's status, and the bookmark."""
+    header, _ = saved = archive.read(path)
+    if "status" in header:
+        return header["status"], header["bookmark"]
+    monitor = Monitor._restored(saved, None, None, None)
+    return list(monitor.status().values()), monitor.bookmark
 
 
 def _loaded(saved: bytes, own: dict[str, Any]) -> Monitor:
