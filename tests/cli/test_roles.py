@@ -44,7 +44,7 @@ def test_a_reference_in_two_files_is_taken_once():
     monitor.set_reference(None, GOOD["y"], prediction=GOOD["said"])
     events = monitor.run(None, BAD["y"], prediction=BAD["said"]).events
     assert events_in(runs[0].stdout + runs[1].stdout) == [each.to_dict() for each in events] != []
-    assert "concept  degraded" in runs[0].stderr
+    assert "concept   degraded" in runs[0].stderr
     assert json.loads(invoke("status", "state", "--json", status=3).stdout) == [
         monitor.status()[None]
     ]

@@ -35,10 +35,15 @@ def test_the_command_agrees_with_the_library(write):
 
 
 def test_only_a_change_for_the_worse_fails_the_run():
-    invoke("watch", "log.csv", *LOG, "--fail-on-drift", status=3)
-    csv.write_csv(log_table()[2000:6000], "recovery.csv")
-    ran = invoke("watch", "recovery.csv", *LOG, "--fail-on-drift", "--events", "-")
-    assert [event["direction"] for event in events_in(ran.stdout)] == ["better"]
+    csv.write_csv(log_table()[:4000], "fall.csv")
+    csv.write_csv(log_table()[4000:6000], "recovery.csv")
+    options = *LOG, "--fail-on-drift", "--state", "state", "--events", "-"
+    invoke("watch", "fall.csv", *options, status=3)
+    events = events_in(invoke("watch", "recovery.csv", *options).stdout)
+    assert [(each["direction"], each["status"]) for each in events] == [
+        ("better", "degraded"),
+        ("better", "ok"),
+    ]
 
 
 def test_without_labels_the_summary_says_what_cannot_be_seen():
@@ -54,12 +59,17 @@ def test_late_labels_count_from_their_time(in_order):
         {"n": table["n"], "y": table["y"], "t": np.arange(8000) + 500, "x": table["n"]}
     )
     csv.write_csv(labels if in_order else labels.sort_by("y"), "labels.csv")
-    prompt = events_in(invoke("watch", "log.csv", *LOG, "--events", "-").stdout)
-    ran = invoke(
-        "watch", "rows.csv", *LOG, "--time", "t", "--labels", "labels.csv", "--events", "-"
-    )
+    options = (
+        *LOG,
+        "--method",
+        "ddm",
+        "--events",
+        "-",
+    )  # auto's limits go by the labels for each row
+    prompt = events_in(invoke("watch", "log.csv", *options).stdout)
+    ran = invoke("watch", "rows.csv", *options, "--time", "t", "--labels", "labels.csv")
     late = events_in(ran.stdout)
-    assert [each["time"] for each in late] == [each["row"] + 500 for each in prompt]
+    assert [each["time"] for each in late] == [each["row"] + 500 for each in prompt] != []
     assert "8,000 received, 0 expired, 0 duplicate, 0 unknown" in ran.stderr
 
 

@@ -12,7 +12,9 @@ from samples import mixed_stream
 import windshift as ws
 from windshift.detectors import DETECTORS
 from windshift.learners import LEARNERS
+from windshift.metrics import history
 from windshift.monitor.methods import METHODS
+from windshift.monitor.stream_spec import HISTORY
 
 X, Y = mixed_stream()
 LOGGED = np.where(X["a"].to_numpy() > 0.5, "dog", "cat").astype(object)
@@ -97,7 +99,8 @@ def test_an_immediate_label_is_a_late_label_with_no_wait(case):
     assert list(late.predictions) == list(whole.predictions)
 
 
-def test_memory_stops_growing(case):
+def test_memory_stops_growing(case, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_WINDOWS", 20)  # the true cap takes ten million rows
     start, _, logged = case
     monitor = start()
     # A Hoeffding tree reaches its cap in about a million rows, and all else in 33,000.
@@ -112,7 +115,10 @@ def test_memory_stops_growing(case):
     gc.collect()
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 200_000
+    # The metrics' arrays are replaced as windows close, so they count as new at any size.
+    kept = monitor._parts.router.streams[0].scorecard.history
+    assert (len(kept.closed), len(kept.earlier)) == (20, HISTORY) and len(kept._buffer) < 20_000
+    assert held - kept.earlier.values.nbytes - kept._buffer.nbytes < 200_000
 
 
 def test_a_column_that_comes_or_goes_is_one_event(case):
