@@ -11,7 +11,7 @@ import numpy as np
 from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
 from windshift.auto.incidents import History, resume
-from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING
+from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING, SEGMENT
 from windshift.auto.residual_reference import NEVER
 from windshift.auto.residuals import FIRST_FIT, rescore
 from windshift.auto.watcher import AutoWatcher
@@ -100,6 +100,9 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
     )
     s.has_reference, s.classes = found["reference was given"][0], stream.layout.seen[0].classes
     s.since, s.most_errors = history.last_change, performance.usual(OVERALL)
+    if history.lead == SEGMENT:  # its conditions are lost, until its ranges find it again
+        history.lead, history.target = OVERALL, performance.usual(OVERALL)
+        history.keep(stream)
     if history.incident is not None:
         s.hits, s.count = history.worst * s.labels, s.labels
         resume(performance, history)

@@ -26,6 +26,7 @@ from windshift.auto.performance import (
     OVERALL,
     RANKING,
     RARER,
+    SEGMENT,
     WARM_UP,
     Performance,
 )
@@ -193,7 +194,7 @@ class Incidents:
     def _adds_errors(self, change: Change, overall: Change) -> bool:
         if not self.s.deployed:  # else it traded one class's recall for another's
             return overall.after > overall.before
-        if change.signal in (OVERALL, RANKING) or is_recall(change.signal):
+        if change.signal in (OVERALL, RANKING, SEGMENT) or is_recall(change.signal):
             return True
         # Precision also falls when a class grows rare, which is no fault of the model's.
         share = self.performance.observed[change.signal] / self.s.labels

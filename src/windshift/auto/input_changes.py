@@ -1,5 +1,6 @@
 """Answers the alarms of the inputs: what moved together, and whether that is news."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -229,11 +230,7 @@ class InputChange:
             before, after = (np.where(each < 0, -each, np.nan) for each in (before, after))
             return Sample(f"the length of {self._title(alarm)}", before, after)
         feature = int(self.watcher.features[column - 1])
-
-        def name_of(token: float) -> str:
-            name = self.stream.value_name(feature, token) if token > 0 else "(free text)"
-            return name or "(a rare value)"
-
+        name_of = partial(token_name, self.stream, feature)
         return Sample(self._title(alarm), np.maximum(before, -1), np.maximum(after, -1), name_of)
 
     def _feature(self, alarm: Alarm) -> str | None:
@@ -284,6 +281,11 @@ def alarms(stream: StreamView) -> list[Alarm]:
         )
     )
     return found if found and found[0].progress > 1 else []
+
+
+def token_name(stream: StreamView, feature: int, token: float) -> str:
+    name = stream.value_name(feature, token) if token > 0 else "(free text)"
+    return name or "(a rare value)"
 
 
 def column_of(watcher: AutoWatcher, feature: int) -> int:

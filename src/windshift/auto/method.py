@@ -11,10 +11,11 @@ import numpy as np
 from windshift.auto import (
     baselines,
     calendar,
-    incidents,
     input_changes,
     residual_incidents,
     residual_reference,
+    segment_incidents,
+    segments,
 )
 from windshift.auto.evidence import Bank, restart
 from windshift.auto.incidents import History, Incidents
@@ -69,6 +70,7 @@ class Auto(Method):
         history, findings = History.of(stream), []
         alarmed = history.last_alarm
         policy = residual_incidents.ResidualIncidents if stream.kind.regression else Incidents
+        policy = segment_incidents.SegmentIncidents if len(watcher.segments.edges) else policy
         findings.append(policy(stream, history).answer())
         if watcher.residuals.scalars[0].wants_fit:
             residual_reference.refit(watcher.residuals, watcher.performance)
@@ -80,7 +82,7 @@ class Auto(Method):
         return [each for each in findings if each]
 
     def status(self, stream: StreamView) -> Status:
-        return (residual_incidents if stream.kind.regression else incidents).status(stream)
+        return (residual_incidents if stream.kind.regression else segment_incidents).status(stream)
 
     def end_reference(self, stream: StreamView) -> None:
         watcher: AutoWatcher = stream.watcher
@@ -97,6 +99,7 @@ class Auto(Method):
             s.most_errors = performance.usual(OVERALL)
         for bank in _banks(watcher):
             bank.signals["due"], bank.bets["evidence"] = -1, 0.0
+        segments.end_reference(watcher.segments, performance)
         # A reference need not have all that production has.
         for column in np.flatnonzero(np.isnan(watcher.columns.columns["previous"])).tolist():
             restart_feature(stream, column, 0, list(BREAKAGE))

@@ -9,13 +9,15 @@ from windshift.auto.performance import (
     BAND_EDGES,
     FIRST_BAND,
     FIRST_CLASS,
+    INSIDE,
     OVERALL,
     RANKING,
     RESIDUAL_SIGNALS,
+    SEGMENT,
     Performance,
 )
 from windshift.core.arrays import Floats, Ints
-from windshift.events import Shift
+from windshift.events import Shift, described
 from windshift.method import StreamView
 
 SHOWN_CLASSES = 12
@@ -35,6 +37,8 @@ def measure_of(signal: int, stream: StreamView) -> Measure:
         return Measure(f"share of {_RESIDUALS[RESIDUAL_SIGNALS.index(signal)]}", True)
     if signal == OVERALL:
         return Measure("error rate", True)
+    if signal == SEGMENT:
+        return Measure(f"error rate where {described(stream.memory['segment'])}", True)
     if signal == RANKING:
         return Measure("ROC AUC", False)
     if signal >= FIRST_CLASS:
@@ -105,6 +109,7 @@ def _observations(outcomes: Any) -> tuple[Ints, Floats]:
         FIRST_CLASS + 2 * label,
         FIRST_CLASS + 2 * prediction + 1,
         np.where(band >= 0, FIRST_BAND + band, -1),
+        np.where(outcomes["side"] == INSIDE, SEGMENT, -1),
         np.where(misranked >= 0, RANKING, -1),
     ]
-    return np.column_stack(scopes), np.column_stack([label != prediction] * 4 + [misranked]) * 1.0
+    return np.column_stack(scopes), np.column_stack([label != prediction] * 5 + [misranked]) * 1.0

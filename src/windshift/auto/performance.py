@@ -16,7 +16,7 @@ from windshift.core.jit import inlined, rare, state
 from windshift.core.layout import Capacity
 
 # The signals. Each class then has two: errors among its labels, and among its predictions.
-OPENING, CLOSING, OVERALL, RANKING, FIRST_BAND = range(5)
+OPENING, CLOSING, OVERALL, RANKING, SEGMENT, FIRST_BAND = range(6)
 BAND_EDGES = (0.75, 0.95)  # where bands of confidence start; two classes each have their own
 FIRST_CLASS = FIRST_BAND + 2 * len(BAND_EDGES)
 # A regressor's take the places, and so the false alarms and the policy, of the error rate, the
@@ -25,8 +25,8 @@ RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # Shares of the labels' false alarms: those, then the recalls and precisions together. The bets
 # overlap, and so use about half of what they are given. A deployed model's false alarm is two
 # events, as it also closes.
-DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.06, 0.35, 0.02)
-LEARNING = (0.02, 1.0, 1.25, 0.0, 0.0, 0.35, 0.0)
+DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.02, 0.06, 0.35, 0.02)
+LEARNING = (0.02, 1.0, 1.25, 0.0, 0.0, 0.0, 0.35, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
 GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
@@ -45,6 +45,7 @@ KEPT = 2048  # labels, for onsets and figures
 MOST_ALLOWANCE, MOST_RECORD = 2.5, 2.0
 SETTLED = 500  # labels that a learner takes to learn most of a concept
 HITS, COUNT = 0, 1
+UNPLACED, OUTSIDE, INSIDE = range(3)  # a label, as to the segment of the open incident
 
 OUTCOME = np.dtype(
     [
@@ -53,6 +54,7 @@ OUTCOME = np.dtype(
         ("prediction", "i2"),
         ("band", "i1"),
         ("misranked", "i1"),
+        ("side", "i1"),
         ("hits", "u1"),  # a regressor's: a bit for each of RESIDUAL_SIGNALS, and one that is set
     ]
 )
@@ -70,11 +72,12 @@ class Performance(NamedTuple):
     outcomes: Any  # a ring; `band` and `misranked` are -1 where they do not apply
     delays: Delays
 
-    def see(self, now: Any, classes: int, hour: int, terms: Terms) -> bool:
+    def see(self, now: Any, classes: int, hour: int, terms: Terms, side: int) -> bool:
         """Score a label. `terms.every` is in rows. True is an alarm."""
         s, wrong = self.scalars[0], now.prediction != now.label
         outcome = self.keep(now)
         mixed_fairly = self.delays.see(now, classes, wrong, s.most_errors)
+        outcome.side = side if mixed_fairly else UNPLACED
         if now.labelled_row < s.since:  # it tells of the time before the last change
             return False
         if s.deployed and not math.isnan(now.confidence):
@@ -91,6 +94,7 @@ class Performance(NamedTuple):
             FIRST_CLASS + 2 * now.prediction + 1 if s.deployed and mixed_fairly else -1,
             FIRST_BAND + outcome.band if outcome.band >= 0 and mixed_fairly else -1,
             RANKING if outcome.misranked >= 0 else -1,
+            SEGMENT if outcome.side == INSIDE else -1,
         )
         alarm, offset = False, 0.0
         for signal in signals:
@@ -176,7 +180,11 @@ class Performance(NamedTuple):
 @inlined
 def observations_between_alarms(state: Performance, signal: int, now: Any, every: float) -> float:
     s = state.scalars[0]
-    group = min(signal, FIRST_BAND) if signal < FIRST_CLASS else FIRST_BAND + 1 + signal % 2
+    group = (
+        min(signal, FIRST_BAND)
+        if signal < FIRST_CLASS
+        else FIRST_BAND + 1 + (signal - FIRST_CLASS) % 2
+    )
     members = 1 if signal < FIRST_BAND else FIRST_CLASS - FIRST_BAND
     share = (DEPLOYED if s.deployed else LEARNING)[group]
     share /= s.classes if signal >= FIRST_CLASS else members
@@ -233,6 +241,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
         # A class may be rare, so there it is enough to be nearer the reference than the low point.
         fall = s.hits / max(s.count, 1.0) - usual
         gap = min(fall, HARM) if signal == OVERALL or fall < 2 * HARM else fall / 2
+        gap = 0.75 * fall if signal == SEGMENT else gap  # rarer still, and its ranges watch it too
         gains = tilt_rate(closing, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
         every = observations_between_alarms(state, CLOSING, now, terms.every)
         every *= state.observed[signal] / s.labels / record.allowance
@@ -258,7 +267,7 @@ def _bet_on_harm(bet: Any, reference: Floats, s: Any, allowance: float, every: f
 def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performance:
     overall = kinds.ERROR if deployed else kinds.LEARNER_ERROR
     scoped = kinds.SCOPED_ERROR if deployed else kinds.LEARNER_SCOPED_ERROR
-    signals = [kinds.STATUS, kinds.STATUS, overall, kinds.ERROR]
+    signals = [kinds.STATUS, kinds.STATUS, overall, kinds.ERROR, scoped]
     signals += [kinds.CALIBRATION] * (FIRST_CLASS - FIRST_BAND) + [scoped] * 2 * capacity.classes
     return Performance(
         scalars(

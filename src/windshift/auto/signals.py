@@ -49,6 +49,7 @@ KINDS = (
     Kind(1, True, {1: 0.3, 1.75: 0.7}),
     Kind(1, True, {}),
     Kind(1, False, {0.25: 0.1, 0.5: 0.2, 1: 0.6, 2: 0.1}),
+    Kind(4, True, {0.5: 0.2, 1: 0.6, 2: 0.2}),
 )
 (
     LEVEL,  # the normal score of a value's rank
@@ -73,6 +74,7 @@ KINDS = (
     LEARNER_SCOPED_ERROR,
     STATUS,  # one bet, between two given rates
     RESIDUAL_SIZE,  # of a regressor's error
+    RANGE_ERROR,  # of a deployed classifier, within a range of a feature
 ) = range(len(KINDS))
 COLUMN_SIGNALS = SHARE
 MOST_BETS = max(len(kind.moves) for kind in KINDS)

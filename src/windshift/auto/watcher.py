@@ -12,6 +12,7 @@ from windshift.auto.pair import ClassifierPair, new_pair
 from windshift.auto.performance import OVERALL, Performance, new_performance
 from windshift.auto.residuals import Residuals, new_residuals
 from windshift.auto.seasons import DAY, WEEK, hour_of_week
+from windshift.auto.segments import SEGMENTS_SHARE, Segments, new_segments
 from windshift.auto.shares import Shares, new_shares
 from windshift.auto.vectors import KEPT, WORD_BUCKETS, Vectors, new_vectors
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
@@ -39,6 +40,7 @@ class AutoWatcher(NamedTuple):
     texts: Vectors  # by column
     performance: Performance
     residuals: Residuals
+    segments: Segments
     pair: ClassifierPair
     budget: LabelBudget
 
@@ -115,7 +117,10 @@ class AutoWatcher(NamedTuple):
         if s.regression:
             alarm |= self.residuals.see(performance, now, hour, terms)
         else:
-            alarm |= performance.see(now, layout.seen[0].classes, hour, terms)
+            side = self.segments.side(x, self.features, now)
+            own = self.part(terms, 1 - SEGMENTS_SHARE * (len(self.segments.edges) > 0))
+            alarm |= performance.see(now, layout.seen[0].classes, hour, own, side)
+            alarm |= self.segments.see(performance, x, self.features, now, terms)
         if not now.in_reference:
             usual = max(performance.bank.signals[OVERALL].mean, 0.01)
             suspicious = performance.bank.is_suspicious(OVERALL)
@@ -193,6 +198,7 @@ def new_watcher(
         texts=new_vectors([WORD_BUCKETS] * width * (capacity.slots > 0), False),
         performance=new_performance(capacity, kind.deployed, kind.dated),
         residuals=new_residuals(capacity, kind.regression),
+        segments=new_segments(capacity, (width - 1) * (kind.deployed and not kind.regression)),
         pair=new_pair(capacity, seed),
         budget=new_budget(label_budget, seed),
     )

@@ -80,7 +80,7 @@ class RunPrinter:
             if fact:
                 say(f"  {name:<12} {fact}")
         for each in worst:
-            for told in filter(None, [each.headline, each.advice]):
+            for told in filter(None, [each.headline, each.why, each.advice]):
                 say(f"Key {each.name}: " * overview.keyed + told.sentence)
         for note in overview.notes:
             say(note)

@@ -18,6 +18,7 @@ from windshift.events import Event
 from windshift.learners import LEARNERS
 from windshift.monitor import format1, saving
 from windshift.monitor.class_scores import of_row
+from windshift.monitor.comparison import Comparison
 from windshift.monitor.components import Components, OnEvent
 from windshift.monitor.intake import Batch, OneRow, as_row, distinct_keys
 from windshift.monitor.methods import METHODS
@@ -405,7 +406,22 @@ class Monitor:
         """The verdict, totals, timelines and notes on all that was seen so far."""
         if self._parts.router is None or not self._parts.router.started:
             raise InputError("the monitor has seen no rows yet")
-        return overview_of(self._parts.router, self.metrics)
+        tables = {"metrics": self.metrics, "compare_features": self.compare_features}
+        return overview_of(self._parts.router, self._parts.reference, **tables)
+
+    @_locked
+    def compare_features(self, key: Any = None) -> pa.Table:
+        """A row for each feature: the reference beside a key's latest 1,024 rows.
+
+        Those that `moved` come first, by their estimated `effect` on the `metric`. The table is
+        empty without a reference, or with a method other than auto.
+        """
+        started = self._parts.router.started if self._parts.router else []
+        found = [each for each in started if identifier(each.key) == identifier(key)]
+        under = "" if key is None else f" under the key {key!r}"
+        keyed = bool(started) and key is None
+        require(bool(found), "name a key" if keyed else f"the monitor has seen no rows{under}")
+        return Comparison(found[0], self._parts.reference).table()
 
     @_locked
     def totals(self) -> Totals:

@@ -50,6 +50,22 @@ class ReferenceRows(NamedTuple):
         spans = np.maximum(kept.text_spans - start, 0)
         return kept._replace(text=self.text[start:].copy(), text_spans=spans)
 
+    def values_of(self, feature: int) -> Floats:
+        """A category is its token, and a free text minus its length."""
+        if feature >= self.raw.shape[1]:
+            return np.full(len(self.raw), np.nan)
+        if not self.text_spans.shape[1]:
+            return self.raw[:, feature]
+        start, stop = self.text_spans[:, feature].T
+        lengths = [
+            len(self.text[a:b].tobytes().decode(errors="replace"))
+            for a, b in zip(start, stop, strict=True)
+            if b > a
+        ]
+        values = self.raw[:, feature].copy()
+        values[stop > start] = np.negative(lengths)
+        return values
+
     def encoded(self, spec: StreamSpec, scored: tuple[str, ...]) -> Box:
         roles = spec.roles
         given: dict[str, np.ndarray] = {"label": self.label, "text_spans": self.text_spans}
@@ -109,6 +125,16 @@ class Reference:
             _predict_and_teach(user_model, part, rows)
         self.keys, self.parts = list(spellings.values()), [*self.parts, part]
         self._keep(REPLAYED_BYTES)
+
+    def latest(self, rows: int, keys: list[Any] | None) -> list[ReferenceRows]:
+        """The last of those that are still kept, of some keys or of all."""
+        names, found = {identifier(key) for key in keys or self.keys}, []
+        is_wanted = np.array([identifier(key) in names for key in self.keys])
+        for part in reversed(self.parts):
+            if rows and len(at := np.flatnonzero(is_wanted[part.key])[-rows:]):
+                found.append(ReferenceRows._make([*(each[at] for each in part[:-1]), part.text]))
+                rows -= len(at)
+        return found[::-1]
 
     def renumber(self, numbers: Floats) -> None:
         """Class c becomes `numbers[c]`."""

@@ -3,16 +3,17 @@
 import dataclasses
 import heapq
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from windshift.monitor import timeline
 from windshift.monitor.column_checks import remarks
+from windshift.monitor.comparison import Comparison
 from windshift.monitor.label_queue import ASSUMED
 from windshift.monitor.metric_table import headline_of
 from windshift.monitor.pending import CLOSED
+from windshift.monitor.reference import Reference
 from windshift.monitor.retraining import advice_on
 from windshift.monitor.router import Router
 from windshift.monitor.stream import Stream
@@ -20,7 +21,7 @@ from windshift.overview import HEADLINE_KEYS, KeyOverview, Overview, Totals, cou
 from windshift.streams.classes import canonical
 
 
-def overview_of(router: Router, metrics: Callable[..., Any]) -> Overview:
+def overview_of(router: Router, reference: Reference | None, **tables: Any) -> Overview:
     spec = router.spec
     keys = [_key_overview(stream) for stream in router.started]
     settings = {
@@ -32,12 +33,14 @@ def overview_of(router: Router, metrics: Callable[..., Any]) -> Overview:
         settings.setdefault("learner", "mixture")
     settings |= {"task": "regression"} if spec.targets.is_regression else {}
     notes = (
-        _with_headlines(router.started, keys) + _label_notes(router, keys) + _column_notes(router)
+        _with_headlines(router.started, keys, reference)
+        + _label_notes(router, keys)
+        + _column_notes(router)
     )
     if pooled := sum(stream.now.pooled_reference for stream in router.started):
         notes.append(f"The pooled reference served for {counted(pooled, 'key')} with too few rows.")
     return Overview(
-        settings, spec.roles.key, keys, list(router.events), _late(router), notes, metrics
+        settings, spec.roles.key, keys, list(router.events), _late(router), notes, **tables
     )
 
 
@@ -102,13 +105,17 @@ def _key_overview(stream: Stream) -> KeyOverview:
     )
 
 
-def _with_headlines(streams: list[Stream], keys: list[KeyOverview]) -> list[str]:
+def _with_headlines(
+    streams: list[Stream], keys: list[KeyOverview], reference: Reference | None
+) -> list[str]:
     """Give the worst keys theirs, and return the notes on their model versions."""
     notes = []
     for at in heapq.nlargest(HEADLINE_KEYS, range(len(keys)), key=lambda at: keys[at].severity):
         stream = streams[at]
         windows = stream.scorecard.windows()
         keys[at] = dataclasses.replace(keys[at], headline=headline_of(stream, windows))
+        if keys[at].concept_events + keys[at].input_events + keys[at].estimate_events:
+            keys[at] = dataclasses.replace(keys[at], why=Comparison(stream, reference).why())
         if note := stream.scorecard.version_note(windows):
             notes.append(note if stream.key is None else f"Key {stream.key}: {note}")
     return notes

@@ -1,0 +1,163 @@
+"""Signals from the errors within each range of a number and each frequent category."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from windshift.auto.evidence import Bank, Terms, new_bank, restart
+from windshift.auto.performance import (
+    FEWEST_ERRORS,
+    INSIDE,
+    KEPT,
+    MOST_ALLOWANCE,
+    MOST_RECORD,
+    OUTSIDE,
+    OVERALL,
+    UNPLACED,
+    WARM_UP,
+    Performance,
+)
+from windshift.auto.signals import RANGE_ERROR, STRIDES
+from windshift.core.arrays import Flags, Floats, Ints, Scalars, scalars, within
+from windshift.core.jit import state
+from windshift.core.layout import Capacity
+
+SEGMENTS_SHARE = 0.1  # of the labels' false alarms
+CUTS = np.array([0.03, *np.linspace(0.08, 0.92, 12), 0.97])  # quantiles between the ranges
+BLANK = len(CUTS) + 1  # the range of a missing value
+RANGES = BLANK + 1  # signals for each feature
+FIRST_FIT = 256  # labels
+MOST_CONDITIONS = 2
+NEVER = 1 << 62
+# A category is the range that holds only its slot. Bounds of NaN ask for a blank.
+CONDITION = np.dtype([("column", "i4"), ("above", "f4"), ("up_to", "f4")])
+
+
+@state
+class Segments(NamedTuple):
+    """Its columns are `AutoWatcher.features`. It has none but for a deployed classifier."""
+
+    scalars: Scalars
+    latest: Floats  # by label and column, beside `Performance.outcomes`
+    usual: Floats  # the same, of the labels that were kept when the model was good,
+    usual_errors: Flags  # and whether each was an error
+    edges: Floats  # by column: where its ranges end
+    bank: Bank
+    conditions: Any  # of the open incident's segment
+
+    def side(self, x: Floats, features: Ints, now: Any) -> int:
+        """Whether a label's row is in the open incident's segment."""
+        if len(self.edges) == 0 or now.corrected_label >= 0:
+            return UNPLACED
+        inside = self.scalars[0].conditions > 0
+        for index in range(self.scalars[0].conditions):
+            condition = self.conditions[index]
+            value = np.float32(x[features[condition.column]])
+            both_blank = math.isnan(value) and math.isnan(condition.above)
+            inside &= both_blank or condition.above < value <= condition.up_to
+        return INSIDE if inside else OUTSIDE
+
+    def see(
+        self, performance: Performance, x: Floats, features: Ints, now: Any, terms: Terms
+    ) -> bool:
+        """Take the label that `performance` has just kept. `terms.every` is in rows."""
+        s, theirs = self.scalars[0], performance.scalars[0]
+        at = (theirs.labels - 1) % len(performance.outcomes)
+        if performance.outcomes[at].side == UNPLACED:
+            return False
+        for column in range(len(features)):
+            self.latest[at, column] = x[features[column]]
+        if theirs.lead >= 0:  # the baselines wait for the incident's end
+            return theirs.labels >= s.refine_at
+        alarm = theirs.labels >= s.fit_at
+        if s.usual == 0 or now.labelled_row < theirs.since:
+            return alarm
+        every = terms.every * performance.labelled(now) * len(features) / SEGMENTS_SHARE
+        terms = Terms(
+            every,
+            WARM_UP,
+            terms.repeats,
+            max(performance.bank.signals[OVERALL].allowance, 1.0),
+            MOST_ALLOWANCE,
+            terms.scales,
+            MOST_RECORD,
+            FEWEST_ERRORS,
+            0.0,
+            terms.memory,
+        )
+        for column in range(len(features)):
+            value, cell = self.latest[at, column], 0
+            for edge in range(len(CUTS)):
+                cell += value > self.edges[column, edge]
+            signal = column * RANGES + (BLANK if math.isnan(value) else cell)
+            self.bank.add_hits(signal, int(now.prediction != now.label), 1, 0.0)
+            if self.bank.signals[signal].held >= STRIDES[RANGE_ERROR]:
+                alarm |= self.bank.settle(signal, not now.in_reference)
+                if self.bank.is_due(signal):
+                    self.bank.fit(signal, terms)
+        return alarm
+
+    def is_valid(self) -> bool:
+        s = self.scalars[0]
+        columns = within(self.conditions["column"][: s.conditions], 0, len(self.edges))
+        return columns and 0 <= s.conditions <= MOST_CONDITIONS and 0 <= s.usual <= len(self.usual)
+
+
+def new_segments(capacity: Capacity, columns: int) -> Segments:
+    labels = min(KEPT, capacity.rows)
+    return Segments(
+        scalars(usual=0, conditions=0, must_recover=False, fit_at=FIRST_FIT, refine_at=NEVER),
+        np.zeros((labels, columns), np.float32),
+        np.zeros((labels, columns), np.float32),
+        np.zeros(labels * (columns > 0), bool),
+        np.zeros((columns, len(CUTS)), np.float32),
+        new_bank([RANGE_ERROR] * RANGES * columns),
+        np.zeros(MOST_CONDITIONS, (np.record, CONDITION)),
+    )
+
+
+def end_reference(segments: Segments, performance: Performance) -> None:
+    if len(segments.edges) and performance.scalars[0].has_reference:
+        keep_usual(segments, performance)
+        if segments.scalars[0].fit_at != NEVER:
+            fit_ranges(segments)
+
+
+def keep_usual(segments: Segments, performance: Performance) -> None:
+    """Take the remembered labels as those of a good model."""
+    placed = performance.outcomes["side"] != UNPLACED
+    labels = performance.outcomes[placed]
+    segments.scalars["usual"] = len(labels)
+    segments.usual[: len(labels)] = segments.latest[placed]
+    segments.usual_errors[: len(labels)] = labels["label"] != labels["prediction"]
+
+
+def fit_ranges(segments: Segments) -> None:
+    for column, values in enumerate(segments.usual[: segments.scalars[0].usual].T):
+        ends = range_ends(values, CUTS)[: len(CUTS)]
+        segments.edges[column] = np.pad(ends, (0, len(CUTS) - len(ends)), constant_values=np.inf)
+    start_from_usual(segments, np.arange(len(segments.bank.signals)))
+
+
+def start_from_usual(segments: Segments, signals: Ints) -> None:
+    rows, (labels, errors) = segments.scalars[0].usual, np.zeros((2, len(segments.edges), RANGES))
+    for column in np.unique(signals // RANGES):
+        cells = cells_of(segments.usual[:rows, column], segments.edges[column])
+        labels[column] = np.bincount(cells, None, RANGES)
+        errors[column] = np.bincount(cells, segments.usual_errors[:rows], RANGES)
+    restart(segments.bank, signals, errors.ravel()[signals], labels.ravel()[signals])
+
+
+def cells_of(values: Floats, edges: Floats) -> Ints:
+    """Blanks come after the last range."""
+    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+
+
+def range_ends(values: Floats, cuts: Floats) -> Floats:
+    """The last value of each range between quantiles. A frequent value has a range to itself."""
+    distinct, weights = np.unique(values[~np.isnan(values)], return_counts=True)
+    for _ in range(8):
+        weights = np.minimum(weights, 2 * weights.sum() / (len(cuts) - 1))
+    cells = np.searchsorted(cuts * weights.sum(), weights.cumsum() - weights / 2)
+    return distinct[np.diff(cells, append=len(cuts) + 1) > 0]
