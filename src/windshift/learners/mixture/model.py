@@ -88,7 +88,7 @@ class MixtureModel(NamedTuple):
         self.veterans.enlist(self.forest.trees, self.forest.window.size())
         self.forest.reset()
         self.panel.reset()
-        self.served.clear()
+        self.served.forget_forest()
 
     def is_valid(self) -> bool:
         classes_fit = 1 <= self.scalars[0].classes <= len(self.panel.blend.chances)

@@ -55,9 +55,10 @@ class Served(NamedTuple):
                 self.votes[member, label] = root * root
         return kept.sure_of, kept.blended
 
-    def clear(self) -> None:
+    def forget_forest(self) -> None:
+        """The votes stay: resets may come faster than labels, and the trust must still learn."""
         for place in range(len(self.predictions)):
-            self.predictions[place].row = -1
+            self.predictions[place].sure_of = -1
 
 
 def new_served(capacity: Capacity) -> Served:
