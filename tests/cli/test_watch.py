@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from html import unescape
 
 import numpy as np
 import pyarrow as pa
@@ -149,8 +150,12 @@ def test_generate_writes_what_the_library_draws(tmp_path):
 
 
 def test_the_demo_finds_its_two_changes(tmp_path):
-    assert "1 concept drift and 1 input shift" in invoke("demo").stderr
-    assert "Recall of" in (tmp_path / "windshift-demo.html").read_text(encoding="utf-8")
+    said = invoke("demo").stderr
+    assert "Status: degraded" in said and "The share of 'BR'" in said
+    page = unescape((tmp_path / "windshift-demo.html").read_text(encoding="utf-8"))
+    for text in ("reference.parquet", "recall, estimated", "'goods' is 'gift cards'</b>"):
+        assert text in page
+    assert page.count("of the added errors") == 1
 
 
 def test_help_loads_no_heavy_library():

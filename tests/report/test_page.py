@@ -30,7 +30,7 @@ def test_it_answers_the_owners_questions_in_order():
         "accuracy, estimated, latest 1,000 rows 70.0% against 90.0% 95% interval: 66.0% to 74.0%",
         whole.keys[0].status.summary,
         "Since when? Degraded since about 2026-03-22 20:00 UTC (row 30,000).",
-        "'channel' is 'web' : 25% of the rows, and 90% of the added errors.",
+        "'channel' is 'web' : 25% of the labelled rows, and 90% of the added errors.",
         "Why? Its inputs mean something new.",
         "What to do? Retraining would do better.",
         "Over time",

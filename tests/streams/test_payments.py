@@ -22,14 +22,22 @@ def test_the_seed_decides():
     assert payments(500, 1).labels == payments(500, 1).labels
 
 
-def test_labels_are_few_and_late_and_fraud_comes_sooner(made, joined):
+def test_labels_are_a_late_and_fair_sample(made, joined):
     assert made.labels["time"].to_pandas().is_monotonic_increasing
     assert joined.time.is_monotonic_increasing
     assert joined.id.is_unique
-    assert joined.label.count() == len(made.labels) < len(joined) / 5
+    assert joined.label.count() == len(made.labels) < len(joined) / 2
     hours = ((joined.time_due - joined.time).dt.total_seconds() / 3600).groupby(joined.label)
     assert hours.min().min() > 0
-    assert 1 < hours.median()["fraud"] < hours.median()["legit"] / 2
+    assert hours.median().tolist() == pytest.approx([2.7, 2.7], abs=0.3)
+    assert (joined.label.dropna() == "fraud").groupby(joined.era).mean()[0] < 0.03
+
+
+def test_the_reference_is_earlier_and_wholly_labelled(made):
+    reference = made.reference.to_pandas()
+    assert reference.time.max() <= made.log["time"][0].as_py()
+    assert not set(reference.id) & set(made.log["id"].to_pylist())
+    assert (reference[reference.label == "fraud"].prediction == "fraud").mean() > 0.75
 
 
 def test_only_the_concept_drift_harms_the_model(joined):

@@ -1,6 +1,7 @@
 """`windshift demo`"""
 
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +16,27 @@ def demo(
     report: Annotated[Path, Option(help="Where to write the report.")] = Path(
         "windshift-demo.html"
     ),
-    seed: Seed = 0,
+    seed: Seed = 1,
 ) -> None:
-    """Watch a made-up payments log with late labels, and write its report."""
+    """Watch a made-up payments log with a reference and late labels, and write its report."""
     from pyarrow import parquet
 
     from windshift.streams.payments import payments
 
     made = payments(seed=seed)
     say(f"A fraud model's log of {made.log.num_rows:,} made-up payments, with late labels.")
-    with tempfile.TemporaryDirectory() as folder:
-        log, labels = f"{folder}/payments.parquet", f"{folder}/labels.parquet"
-        parquet.write_table(made.log, log)
-        parquet.write_table(made.labels, labels)
+    report = report.absolute()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        tables = {"payments": made.log, "labels": made.labels, "reference": made.reference}
+        for name, table in tables.items():
+            parquet.write_table(table, f"{name}.parquet")
         roles = {name: name for name in ("label", "prediction", "score", "id", "time")}
-        watch([log], labels=[labels], report=report, **roles)  # type: ignore[arg-type]
+        watch(
+            ["payments.parquet"],
+            labels=["labels.parquet"],
+            reference=["reference.parquet"],
+            metric=["recall", "precision", "roc-auc"],
+            window="1d",
+            report=report,
+            **roles,  # type: ignore[arg-type]
+        )

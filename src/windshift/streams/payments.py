@@ -17,12 +17,14 @@ GOODS = {"groceries": 0.31, "fashion": 0.22, "electronics": 0.2, "travel": 0.16,
 START = np.datetime64("2026-03-02T00:00:00", "s")
 SECONDS_APART = 40
 HOUR = 3600
+LABELLED = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Payments:
     log: pa.Table  # id, time, the features, prediction and score
     labels: pa.Table  # id, label and the time at which it arrived, in that order of time
+    reference: pa.Table  # as `log`, with labels: earlier payments, a third as many
     input_shift: int  # the first row after a launch in Brazil, which does the model no harm
     concept_drift: int  # the first row after thieves turn to gift cards bought in the app
 
@@ -35,9 +37,20 @@ def payments(rows: int = 60_000, seed: int = 0) -> Payments:
     """
     require(isinstance(rows, Integral) and rows >= 1, "rows must be a whole number >= 1")
     require(isinstance(seed, Integral) and seed >= 0, "seed must be a whole number >= 0")
-    rng, row = np.random.default_rng(seed), np.arange(rows)
+    rng, earlier = np.random.default_rng(seed), rows // 3
+    row = np.arange(-earlier, rows)
     input_shift, concept_drift = rows * 3 // 10, rows * 2 // 3
+    log, truth = _made(rng, row, input_shift, concept_drift)
+    reference = log[:earlier].append_column("label", pa.array(truth[:earlier]))
+    labels = _labels(rng, log[earlier:], truth[earlier:])
+    return Payments(log[earlier:], labels, reference, input_shift, concept_drift)
 
+
+def _made(
+    rng: Random, row: np.ndarray, input_shift: int, concept_drift: int
+) -> tuple[pa.Table, np.ndarray]:
+    """The log, and each row's true class."""
+    rows = len(row)
     before, after = (rng.choice(len(COUNTRIES), rows, p=shares) for shares in COUNTRY_SHARES)
     country = np.where(row < input_shift, before, after)
     channel, goods = _drawn(rng, CHANNELS, rows), _drawn(rng, GOODS, rows)
@@ -54,10 +67,10 @@ def payments(rows: int = 60_000, seed: int = 0) -> Payments:
     fraud = stolen | (targeted & (rng.random(rows) < 0.9))
 
     ids = np.char.add("tx-", (1_000_000 + row).astype(str))
-    times = START + np.cumsum(rng.exponential(SECONDS_APART, rows)).astype("timedelta64[s]")
+    seconds = np.cumsum(rng.exponential(SECONDS_APART, rows)).astype("timedelta64[s]")
     log = {
         "id": ids,
-        "time": times,
+        "time": START + (seconds - seconds[row == 0]),
         "amount": np.round(USUAL_AMOUNTS[country] * np.exp(0.7 * size), 2),
         "country": np.array(COUNTRIES)[country],
         "channel": channel,
@@ -67,17 +80,17 @@ def payments(rows: int = 60_000, seed: int = 0) -> Payments:
         "prediction": np.where(score >= 0.5, "fraud", "legit"),
         "score": score,
     }
-    return Payments(pa.table(log), _labels(rng, ids, times, fraud), input_shift, concept_drift)
+    return pa.table(log), np.where(fraud, "fraud", "legit")
 
 
 def _drawn(rng: Random, shares: dict[str, float], rows: int) -> np.ndarray:
     return rng.choice(list(shares), rows, p=list(shares.values()))
 
 
-def _labels(rng: Random, ids: np.ndarray, times: np.ndarray, fraud: np.ndarray) -> pa.Table:
-    """Most victims complain within hours; a sample of the other payments is cleared later."""
-    labelled = rng.random(len(ids)) < np.where(fraud, 0.7, 0.12)
-    wait = rng.gamma(3, np.where(fraud, 1, 4) * HOUR).astype("timedelta64[s]")
-    wait += np.timedelta64(60, "s")
-    labels = {"id": ids, "label": np.where(fraud, "fraud", "legit"), "time": times + wait}
+def _labels(rng: Random, log: pa.Table, truth: np.ndarray) -> pa.Table:
+    """A sample of the payments is checked, some hours after each was made."""
+    labelled = rng.random(len(log)) < LABELLED
+    wait = 60 + rng.gamma(3, HOUR, len(log))
+    arrivals = log["time"].to_numpy() + wait.astype("timedelta64[s]")
+    labels = {"id": log["id"], "label": truth, "time": arrivals}
     return pa.table(labels).filter(labelled).sort_by("time")
