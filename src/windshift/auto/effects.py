@@ -62,4 +62,4 @@ def _steps(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
     means = np.bincount(cells, values - values.mean(), RANGES) / np.maximum(counts, 1)
     freedom, explained = np.count_nonzero(counts) - 1, counts @ means**2
     chance = values.var() * (freedom + DOUBT * math.sqrt(2 * freedom))
-    return means * (1 - chance / explained if explained > chance else 0.0)
+    return means * (1 - chance / explained if freedom and explained > chance else 0.0)
