@@ -108,3 +108,11 @@ CHANGES: dict[str, Change] = {
         rng, since, [0.25] * 4, [0.225] * 4 + [0.1]
     ),
 }
+
+
+def seasonal(rng, per_day, days):
+    """A daily wave of twice the noise, and weekends higher by as much as the noise."""
+    day = 19_675.9 + np.arange(per_day * days) / per_day
+    columns = {"daily": 2 * np.sin(2 * np.pi * day), "weekly": day % 7 >= 5, "steady": 0}
+    rows = pd.DataFrame({name: each + rng.normal(size=len(day)) for name, each in columns.items()})
+    return rows, pd.to_datetime(day * 86_400, unit="s")

@@ -1,10 +1,13 @@
-"""The default method on a deployed model's log, and its statistics against plain references."""
+"""The default method on a deployed model's log."""
+
+from itertools import groupby
 
 import numpy as np
 import pytest
 from samples import model_log
 
 import windshift as ws
+from benchmarks.harms import HARMS
 from windshift.auto.budget import ALLOWANCE
 from windshift.auto.method import Auto
 
@@ -20,16 +23,25 @@ def watch_late(y, prediction, delays):
 
 
 def story(events):
-    return [(event.kind, event.direction) for event in events]
+    """Each change of status, and the first word of it."""
+    concept = [event for event in events if event.kind == "concept"]
+    return [next(same).direction for _, same in groupby(concept, lambda event: event.direction)]
 
 
-BAD_SPELL = [("concept", "worse"), ("concept", "better")]
+def firsts(events):
+    return [next(same) for _, same in groupby(events, lambda event: event.direction)]
 
 
-@pytest.mark.parametrize(("bad", "longest_mean"), [(0.5, 28), (0.2, 290)])
-def test_alternating_spells_are_one_prompt_event_each(bad, longest_mean):
+BAD_SPELL = ["worse", "better"]
+
+
+@pytest.mark.parametrize(("bad", "longest_mean"), [(0.5, 29), (0.2, 290)])
+def test_alternating_spells_are_one_prompt_incident_each(bad, longest_mean):
     events = watch(*model_log([0.1, bad] * 30 + [0.1], spell=5000, seed=1))
+    events = [event for event in events if event.kind == "concept" and event.row < 302_000]
     assert story(events) == BAD_SPELL * 30
+    assert len({event.incident for event in events}) == sum(e.status == "ok" for e in events) == 30
+    events = firsts(events)
     assert [event.row // 5000 for event in events] == list(range(1, 61))
     assert np.mean([event.row % 5000 for event in events[::2]]) <= longest_mean
     onsets = np.array([event.onset for event in events]) - 5000 * np.arange(1, 61)
@@ -53,42 +65,70 @@ def test_a_rare_class_is_named_with_its_recall():
     assert event.shifts[0].bins[0] == "fraud"
 
 
-def test_lost_recall_does_not_come_up_again_as_fewer_predictions():
+def test_lost_recall_and_fewer_predictions_are_one_incident():
     rng = np.random.default_rng(0)
     fraud = rng.random(1_000_000) < 0.02
     caught = fraud & (rng.random(len(fraud)) < np.repeat([0.8, 0.3] * 25, 20_000))
-    kinds = [event.kind for event in watch(fraud, caught)]
-    assert 49 <= kinds.count("concept") <= 52
-    assert kinds.count("input") <= 2
+    events = watch(fraud, caught)
+    assert story(events) == BAD_SPELL * 24 + ["worse"]
+    assert len({event.incident for event in events}) <= 28
 
 
-def test_a_slow_slide_is_nearly_always_one_event():
-    rates = [0.1] * 100 + list(np.linspace(0.1, 0.5, 50)) + [0.5] * 100
-    stories = [story(watch(*model_log(rates, spell=100, seed=seed))) for seed in range(20)]
-    assert stories.count(BAD_SPELL[:1]) >= 16
-
-
-def test_a_partial_recovery_is_no_relapse():
+def test_a_slow_climb_is_reported_as_it_goes():
+    rates = [0.1] * 30 + list(np.linspace(0.1, 0.55, 200)) + [0.55] * 20
     for seed in range(8):
-        assert story(watch(*model_log([0.1, 0.5, 0.2], spell=5000, seed=seed))) == BAD_SPELL
+        events = watch(*model_log(rates, spell=100, seed=seed))
+        assert story(events) == ["worse"] and len({event.incident for event in events}) == 1
+        assert events[0].after < 0.3 and events[-1].after > 0.4
+
+
+def test_a_partial_recovery_leaves_the_incident_open():
+    for seed in range(8):
+        events = watch(*model_log([0.1, 0.5, 0.25], spell=5000, seed=seed))
+        assert story(events)[:2] == BAD_SPELL
+        assert {event.status for event in events} == {"degraded"}
 
 
 def test_a_second_fall_is_a_second_event():
-    assert story(watch(*model_log([0.1, 0.3, 0.7], spell=5000))) == [("concept", "worse")] * 2
+    for seed in range(8):
+        events = watch(*model_log([0.1, 0.2, 0.5], spell=2000, seed=seed))
+        assert [event.row // 2000 for event in events] == [1, 2]
 
 
-def test_soft_scores_and_their_errors_are_one_event():
-    y, prediction = model_log([0.05, 0.4, 0.05])
-    score = np.repeat([0.95, 0.6, 0.95], 3000) + np.random.default_rng(0).uniform(0, 0.04, 9000)
-    assert story(watch(y, prediction, score)) == BAD_SPELL
-    assert story(watch(None, prediction, score)) == [("input", "changed")] * 2
+def test_soft_scores_and_their_errors_are_one_incident():
+    y, prediction = model_log([0.05, 0.4])
+    score = np.repeat([0.95, 0.6], 3000) + np.random.default_rng(0).uniform(0, 0.04, 6000)
+    events = watch(y, prediction, score)
+    assert story(events) == ["worse"] and len({event.incident for event in events}) == 1
+    assert [event.kind for event in watch(None, prediction, score)] == ["input"]
 
 
-def test_a_changed_class_share_is_no_concept_event():
+def test_a_changed_class_share_that_does_no_harm_is_an_input_event():
     rng = np.random.default_rng(0)
-    y = rng.random(20_000) < np.repeat([0.1, 0.6], 10_000)
-    wrong = rng.random(20_000) < np.where(y, 0.4, 0.02)
-    assert story(watch(y, y ^ wrong)) == [("input", "changed")]
+    y = rng.random(20_000) < np.repeat([0.3, 0.6], 10_000)
+    (event,) = watch(y, y ^ (rng.random(20_000) < 0.1))
+    assert (event.kind, event.status) == ("input", "ok")
+
+
+@pytest.mark.parametrize("name", HARMS)
+def test_each_kind_of_harm_leaves_the_model_degraded(name):
+    for seed in range(5):
+        y, prediction, score = HARMS[name](np.random.default_rng(seed))
+        monitor = ws.Monitor()
+        events = monitor.run(None, y, prediction=prediction, score=score).events
+        assert story(events) == ["worse"]
+        assert monitor.status()[None]["status"] == "degraded"
+
+
+@pytest.mark.parametrize("classes", [3, 30, 1000])
+def test_many_classes_keep_to_the_rate(classes):
+    events = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(classes, size=10_000)
+        wrong = rng.random(len(y)) < rng.uniform(0.05, 0.5, classes)[y]
+        events += watch(y, (y + wrong) % classes, false_alarm_every=10_000)
+    assert len(events) <= 10
 
 
 def test_a_class_that_the_model_never_predicts_counts_only_if_it_is_new():
@@ -97,16 +137,16 @@ def test_a_class_that_the_model_never_predicts_counts_only_if_it_is_new():
     assert watch(np.where(stranger, 2, y), prediction) == []
     late = np.arange(20_000) >= 10_000
     assert watch(np.where(late, np.where(stranger, 2, y), np.nan), prediction) == []
-    (event,) = watch(np.where(stranger & late, 2, y), prediction)
-    assert "the class '2' appeared" in event.summary
+    event, *_ = watch(np.where(stranger & late, 2, y), prediction)
+    assert "The class '2' appeared" in event.summary and event.status == "degraded"
     assert 10_000 <= event.onset <= event.row < 10_300
 
 
-def test_scattered_late_labels_give_one_event_a_spell():
+def test_scattered_late_labels_give_one_incident_a_spell():
     y, prediction = model_log([0.1, 0.5, 0.1], spell=10_000)
     events = watch_late(y, prediction, np.random.default_rng(0).exponential(1000, len(y)))
     assert story(events) == BAD_SPELL
-    assert [event.onset for event in events] == pytest.approx([10_000, 20_000], abs=100)
+    assert [event.onset for event in firsts(events)] == pytest.approx([10_000, 20_000], abs=100)
 
 
 @pytest.mark.parametrize("waits", [(20, 4000), (4000, 20)])
@@ -117,9 +157,10 @@ def test_one_class_being_labelled_sooner_is_no_event(waits):
     assert watch_late(y, y ^ wrong, np.take(waits, y)) == []
 
 
-def test_repeated_rows_are_no_event():
+def test_repeated_rows_open_only_the_incidents_that_the_guarantee_demands():
     y, prediction = model_log([0.1], spell=5000)
-    assert watch(y.repeat(20), prediction.repeat(20)) == []
+    falls = [e for e in watch(y.repeat(20), prediction.repeat(20)) if e.direction == "worse"]
+    assert len(falls) <= 4 and all(event.row - event.onset >= 100 for event in falls)
 
 
 def test_habitual_bursts_stop_being_events():

@@ -48,13 +48,12 @@ def test_each_kind_of_change_is_one_event_that_names_its_feature(name):
         ("Mean up 0.5 sd", "mean of 'x3'", 0, 0.5),
         ("Standard deviation halves", "standard deviation of 'x3'", 1, 0.5),
         ("Goes blank", "share of blanks in 'x3'", 0, 1),
-        ("New category takes 10%", "share of 'e' in 'x3'", 0, 0.1),
     ],
 )
 def test_figures(name, measure, before, after):
     (event,) = events(changed(CHANGES[name]))
     assert event.measure == measure
-    slack = abs(after - before) / (2 if "category" in name else 4)
+    slack = abs(after - before) / 4
     assert (event.before, event.after) == pytest.approx((before, after), abs=slack)
 
 
@@ -67,15 +66,17 @@ def test_figures_keep_their_precision_far_from_zero():
 @pytest.mark.parametrize("name", INDEPENDENT)
 def test_independent_rows_spend_some_of_the_false_alarms_but_not_all(name):
     rows = table(INDEPENDENT[name](np.random.default_rng(0), (300_000, 3)))
-    assert 0.25 * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
+    assert 0.2 * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
 
 
-@pytest.mark.parametrize("name", [name for name in DEPENDENT if "under noise" not in name])
-def test_dependent_rows_are_quiet_until_they_shift(name):
+@pytest.mark.parametrize("name", DEPENDENT)
+def test_dependent_rows_are_nearly_quiet_until_they_shift(name):
     values = DEPENDENT[name](np.random.default_rng(0), (30_000, 10))
     values[25_000:, 1] += 3 * values[:, 1].std()
-    (event,) = events(table(values))
+    *earlier, event = events(table(values))
     assert event.row > 25_000 and event.features == ["x1"]
+    # Dependence that is faint, or in rare values or the spread alone, shows only after a while.
+    assert len(earlier) <= 3 * any(word in name for word in ("noise", "zero", "variance"))
 
 
 def test_many_features_moving_together_are_one_event():

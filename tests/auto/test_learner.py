@@ -54,17 +54,18 @@ def test_an_input_shift_leaves_the_model_alone():
     assert np.mean(result.predictions[6000:6300] == y[6000:6300]) > 0.84
 
 
-def test_a_shift_that_brings_a_reversal_is_one_event():
+def test_a_shift_that_brings_a_reversal_is_one_incident():
     X, y = linear(shift=4)
-    (event,) = ws.Monitor().run(X, y ^ LATE).events
-    assert (event.kind, event.features) == ("concept", ["x0"])
+    events = {event.kind: event for event in ws.Monitor().run(X, y ^ LATE).events}
+    assert events["input"].features == ["x0"]
+    assert events["input"].incident == events["concept"].incident
 
 
 def test_a_class_share_is_reported_where_no_feature_shows_it():
     rng = np.random.default_rng(0)
-    y = np.where(rng.random(len(LATE)) < np.where(LATE, 0.3, 0.1), "fraud", "ok")
+    y = np.where(rng.random(len(LATE)) < np.where(LATE, 0.1, 0.3), "fraud", "ok")
     (event,) = ws.Monitor(keep_labels=0.5).run(rng.normal(size=(len(y), 3)), y).events
-    assert (event.kind, event.measure) == ("input", "share of 'fraud' among the labels")
+    assert (event.kind, event.measure) == ("input", "share of 'ok' among the labels")
     assert event.onset == pytest.approx(6000, abs=300)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
-from windshift.auto.incidents import History, resume
+from windshift.auto.history import History
+from windshift.auto.incidents import resume
 from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING, SEGMENT
 from windshift.auto.residual_reference import NEVER
 from windshift.auto.residuals import FIRST_FIT, rescore

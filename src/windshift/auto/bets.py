@@ -79,4 +79,5 @@ def nats(terms: tuple[float, float, float], stride: int, every: float) -> float:
     normal_step = 1.25 * math.sqrt(2 * gain * stride) + gain * stride / 2  # E x² / E x, for x > 0
     step = min(max(usual_step, normal_step), largest_step * stride)
     overshoot = -math.expm1(-step) / step
-    return math.log(math.e + every * gain * overshoot**2)
+    limit = math.log(math.e**2 + every * gain * overshoot**2)
+    return limit + (4 / limit) ** 2  # the formula is asymptotic, and too kind to short limits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from windshift.auto.columns import OF_PROFILE, RECENT
+from windshift.auto.columns import OF_PROFILE, RECENT, restart_column
 from windshift.auto.evidence import Bank, forget_dependence, restart
 from windshift.auto.performance import COUNT, HITS, OVERALL
 from windshift.auto.residual_reference import fit_to_sample
@@ -30,8 +30,7 @@ def fit_seasons(watcher: AutoWatcher, time: float) -> None:
     for at in fitted.changed.tolist():
         column = columns.columns[at]
         column["resolution"] = RESOLUTION * np.ptp(columns.seasons.profile[at])
-        column["rows"], column["fit_at"] = min(columns.scalars[0].rows, RECENT), 0
-    restart(columns.bank, _of_profile(fitted.changed))
+        restart_column(columns, at, min(columns.scalars[0].rows, RECENT), [])
     # What was measured then was mostly the season.
     forget_dependence(
         columns.bank, _of_profile(fitted.changed if age < LEARNED else fitted.overturned)

@@ -24,7 +24,7 @@ NEIGHBOURS = 128  # columns on each side among which one looks for a partner
 UNIT = 16  # steps to a standard deviation in `Columns.steps`
 NO_STEP = -128
 JUMP_SHARE = 0.4  # of a smooth column's false alarms, which its level leaves unused
-MARGIN = 1.25  # a quarter beyond the known range, or the largest jump so far, is far
+MARGIN = 0.25  # of the known range: a doubled column passes it
 MOST_VOLATILITY = 3.0  # the allowance lent by spells of high variance
 GRID = np.linspace(-3.75, 3.75, CELLS)  # the cells of a standardised score
 # The signals that depend on the profile, and so are counted again when it is fitted.
@@ -173,7 +173,7 @@ class Columns(NamedTuple):
                     if kind == kinds.FAR and not self.bank.is_suspicious(signal):
                         self.widen(at)
                     if kind == kinds.JUMP:
-                        _bet_on_jump(column, self.bank.bets[signal, 0], terms.every / JUMP_SHARE)
+                        _bet_on_jump(self, at, terms.every / JUMP_SHARE)
         return alarm
 
     def terms_of(self, at: int, kind: int, terms: Terms) -> Terms:
@@ -183,6 +183,12 @@ class Columns(NamedTuple):
         lent = min(spread.own_allowance, MOST_VOLATILITY)
         if kind in OF_LEVEL or (kind == kinds.UNSEEN and self.columns[at].correlation == 1):
             lent = max(lent, self.bank.signals[first + kinds.LEVEL].own_allowance)
+        elif kind == kinds.STEP:  # a correlation fitted to few waves leaves some level in the step
+            waves = (
+                min(self.columns[at].rows, RECENT)
+                / self.bank.signals[first + kinds.LEVEL].allowance
+            )
+            lent = max(lent, 1 + 32 / waves**2)
         elif kind in (kinds.BLANK, kinds.STUCK, kinds.UNSEEN):
             lent = 1.0
         return plain_terms(terms.every, terms.warm_up, terms.repeats, max(lent, 1.0))
@@ -192,7 +198,7 @@ class Columns(NamedTuple):
         column = self.columns[at]
         allowance = self.bank.signals[at * COLUMN_SIGNALS + kinds.LEVEL].own_allowance
         column.low, column.high = column.lowest, column.highest
-        column.margin = MARGIN - 1 + math.sqrt(min(allowance / max(column.rows, 1), 4))
+        column.margin = MARGIN + math.sqrt(min(allowance / max(column.rows, 1), 4))
 
     def is_valid(self) -> bool:
         hours = self.seasons.profile.shape[1] if len(self.seasons.profile) else 0
@@ -209,7 +215,7 @@ def applies(column: Any, kind: int) -> bool:
 
 
 @inlined
-def _fingerprint(value: float) -> tuple[int, int]:
+def _fingerprint(value: float) -> tuple[Any, Any]:
     """A slot and a mark. Of single precision, which values often pass through on their way."""
     bits = np.int64(scramble(np.uint64(np.float32(value + 0.0).view(np.uint32))) >> np.uint64(1))
     return bits % SLOTS, bits >> 47
@@ -221,14 +227,17 @@ def grid_cell(score: float) -> int:
 
 
 @rare
-def _bet_on_jump(column: Any, bet: Any, every: float) -> None:
-    """One jump is an alarm if no normal step would reach it, nor came near it so far."""
+def _bet_on_jump(state: Columns, at: int, every: float) -> None:
+    """One jump is an alarm if no normal step would reach it, nor the heavier tails seen so far."""
+    column, first = state.columns[at], at * COLUMN_SIGNALS
+    bet = state.bank.bets[first + kinds.JUMP, 0]
     withdraw(bet)
     if column.rows >= REFIT and applies(column, kinds.JUMP):
         tilt_rate(bet, 1 / every, 0.5)
         bet.limit = bet.slope / 2
-        normal = math.sqrt(2 * math.log(every / 8))
-        column.jump_limit = max(normal, MARGIN * column.largest_jump / column.step_spread)
+        tails = column.largest_jump / column.step_spread / math.sqrt(2 * math.log(column.rows))
+        moving = max(1 - state.bank.signals[first + kinds.STUCK].mean, 1e-6)  # of the steps
+        column.jump_limit = math.sqrt(2 * math.log(every / 8)) * max(tails, moving**-0.5)
 
 
 @rare
@@ -273,6 +282,8 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
         return
 
     profiles.fit_range(column, np.sort(values[:size]))
+    if applies(column, kinds.FAR):  # its baseline was counted against the range as it was
+        column.low, column.high = min(column.low, column.lowest), max(column.high, column.highest)
     ordered, levels = np.sort(residuals[:size]), np.empty(CELLS)
     profiles.fit_ranks(column, ordered, levels)
     trimmed = size // profiles.TRIM
@@ -315,7 +326,7 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
                     )
     state.widen(at)
     bank.settle(first + kinds.JUMP, False)
-    _bet_on_jump(column, bank.bets[first + kinds.JUMP, 0], terms.every / JUMP_SHARE)
+    _bet_on_jump(state, at, terms.every / JUMP_SHARE)
 
 
 @rare
@@ -352,7 +363,6 @@ def restart_column(state: Columns, at: int, rows: int, also: list[int]) -> None:
     related = np.append(np.flatnonzero(state.columns["partner"] == at), at)
     restart(state.bank, related * COLUMN_SIGNALS + kinds.RELATION)
     state.columns["partner"][related], state.columns["seeks_partner"][related[:-1]] = -1, True
-    state.seasons.disturb(at)
 
 
 def new_columns(width: int, dated: bool) -> Columns:

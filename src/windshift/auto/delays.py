@@ -49,6 +49,9 @@ class Delays(NamedTuple):
         s.hidden = max(s.hidden - wrong, -FEWEST)
         return s.even or s.hidden < 0
 
+    def is_fair(self) -> bool:
+        return self.scalars[0].even or self.scalars[0].longest == 0
+
 
 def new_delays(classes: int) -> Delays:
     counts = scalars(longest=0, seen=0, row=0, hidden=float(FEWEST), even=False)

@@ -32,8 +32,9 @@ from windshift.core.arrays import Ints, within
 from windshift.core.jit import entry, inlined, rare, state
 
 CELLS = 16
-LONGEST_MEMORY = 100_000  # observations in a baseline; past it, the older ones count half
-RECORD_MARGIN = 1.5
+LONGEST_MEMORY = 100_000.0  # observations in a baseline; past it, the older ones count half
+YOUNG = 1024  # observations
+RECORD_MARGIN = 1.5  # times the most evidence that a bet on dependent rows has had
 SUSPICIOUS = 0.25  # of its limit; by chance a bet is above it a few percent of the time
 
 SIGNAL = np.dtype(
@@ -248,11 +249,14 @@ def _fit(signal: Any, bets: Any, terms: Terms) -> None:
         allowance = max(allowance, terms.repeats)
     if kind == STUCK:  # neighbouring pairs share a value
         allowance = max(allowance, 1 + math.sqrt(rate))
+    # An input's dependence may show only after its first bets were placed.
+    growth = allowance / max(signal.allowance, 1) if STRIDES[kind] > 1 and size < YOUNG else 1.0
     signal.allowance, signal.is_idle = allowance, False
     for index in range(BETS[kind]):
         bet, move, share = bets[index], MOVES[kind, index, 0], MOVES[kind, index, 1]
         # A change looks like a new baseline, or like dependence: so a winning bet keeps its terms.
         if share == 0 or bet.evidence > SUSPICIOUS * bet.limit:
+            bet.limit *= max(growth, 1.0)
             continue
         gains = 0.0, 0.0, 0.0
         bet.record *= fade

@@ -220,8 +220,9 @@ class Sample:
 
     def _level(self, rose: bool, kind: int) -> Figure:
         mean = self._mean()
-        if len(self.after) > 32 and np.ptp(self.after) == 0 < np.ptp(self.before):
-            return mean._replace(cause=self._stuck().cause)
+        latter = self.after[len(self.after) // 2 :]  # as a rare value's onset is vague
+        if len(latter) > 32 and np.ptp(latter) == 0 < np.ptp(self.before):
+            return mean._replace(cause=f"{self.title} is stuck at {self._name(latter[0])}")
         if (mean.after > mean.before) == rose or kind == kinds.JUMP:
             return mean
         return Figure(

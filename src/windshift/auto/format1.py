@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from windshift.auto.incidents import History
+from windshift.auto.history import History
 from windshift.auto.performance import FIRST_CLASS, OVERALL
 
 WORSE = 0

@@ -1,18 +1,19 @@
-"""When a model's incident opens, worsens, improves and closes, and what its status is.
+"""When a model's incident opens, worsens, improves and closes.
 
 One signal leads an incident. It closes when that signal is back near its reference, and no other
 is clearly off its own.
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from windshift.auto import outcomes
 from windshift.auto.dependence import SLIGHT
-from windshift.auto.evidence import forget_dependence, restart
+from windshift.auto.evidence import SUSPICIOUS, forget_dependence, restart
+from windshift.auto.history import SUSTAINED, History
 from windshift.auto.onsets import standard_errors
 from windshift.auto.performance import (
     CLOSING,
@@ -34,47 +35,10 @@ from windshift.auto.signals import MOVES
 from windshift.auto.wording import capitalised, moved, percentages
 from windshift.events import Finding
 from windshift.method import StreamView
-from windshift.status import Status
 
 NOTABLE = HARM / 2  # a move in a rate that is worth an event during an incident
 CLEAR = 3.0  # standard errors
 BURST = 300  # labels
-SUSTAINED = 1000  # labels behind the status's figure
-
-
-@dataclass
-class History:
-    """What is saved of a key's incidents, as `stream.memory["history"]`."""
-
-    count: int = 0  # of all kinds
-    newest: int = 0  # the last to begin,
-    newest_onset: int = 0  # and when
-    incident: int | None = None  # the open one's number,
-    lead: int = OVERALL  # its signal,
-    target: float = 0.0  # that signal's reference,
-    worst: float = 0.0  # and its worst rate
-    since: int = 0  # the row from which the key has had its status
-    last_change: int = 0  # the onset of the last alarm,
-    last_alarm: int = -1  # and its row
-    recovered_at: int = 0  # the count of labels at the last recovery's onset,
-    last_recovery: int = 0  # and how many more came before the next incident's
-
-    @classmethod
-    def of(cls, stream: StreamView) -> "History":
-        return cls(**stream.memory.get("history", {}))
-
-    def keep(self, stream: StreamView) -> None:
-        stream.memory["history"] = asdict(self)
-
-    def number_for(self, onset: int, row: int) -> int:
-        """That of the latest incident if both began about together, as sides of one change."""
-        if not self.newest or abs(onset - self.newest_onset) > min(row - onset, SUSTAINED):
-            self.newest, self.newest_onset = self.new_number(), onset
-        return self.newest
-
-    def new_number(self) -> int:
-        self.count += 1
-        return self.count
 
 
 @dataclass
@@ -102,6 +66,11 @@ class Incidents:
         if progress[signal, bet] <= 1:
             unobserved = self.s.lead >= 0 and self.s.labels > self.s.review_at
             return self._close(self._without_lead()) if unobserved else None
+        if signal == OPENING and not self.performance.delays.is_fair():
+            # The error rate of such labels would mislead, so speak of the class that is to blame.
+            recalls = progress * is_recall(np.arange(len(progress)))[:, None]
+            if recalls[:, :3].max() > SUSPICIOUS:
+                signal, bet = np.unravel_index(recalls[:, :3].argmax(), (len(progress), 3))
         change = self._locate(int(signal), self.bank.bets[signal, bet])
         if signal == CLOSING:
             return self._close(change)
@@ -163,9 +132,10 @@ class Incidents:
             return None
         self.s.culprit = change.signal
         clear = standard_errors(overall.after, overall.before, overall.labels) > CLEAR - 1
+        clear &= self.performance.delays.is_fair()
         if lead is None and clear and overall.after - overall.before >= NOTABLE:
             change = overall if change.signal != OVERALL else change
-        is_news = history.incident is None or self._is_news(change, against_reference)
+        is_news = history.incident is None or self._is_news(change)
         if history.incident is None:
             history.incident, history.since = (
                 history.number_for(change.onset, self.row),
@@ -174,6 +144,8 @@ class Incidents:
             self._note_relapse(change)
             self._follow(change)
         elif change.signal in (OVERALL, history.lead):
+            if change.signal != history.lead:
+                history.waiting = [history.lead, history.worst]
             self._follow(change)
         if against_reference:  # the baseline may have followed a slow climb
             change.before = min(change.before, history.target)
@@ -188,21 +160,21 @@ class Incidents:
         else:
             self.stream.relearn(change.onset)
             self._rebase(self.row + 1)
-            forget_dependence(self.bank, np.flatnonzero(self.bank.signals["allowance"] < SLIGHT))
+            # Errors that were long independent have shown only the change itself since.
+            signals = self.bank.signals
+            calm = (signals["allowance"] < SLIGHT) & (signals["studied"] > 2 * FEW_LABELS)
+            forget_dependence(self.bank, np.flatnonzero(calm))
         return finding
 
     def _adds_errors(self, change: Change, overall: Change) -> bool:
-        if not self.s.deployed:  # else it traded one class's recall for another's
-            return overall.after > overall.before
-        if change.signal in (OVERALL, RANKING, SEGMENT) or is_recall(change.signal):
-            return True
-        # Precision also falls when a class grows rare, which is no fault of the model's.
-        share = self.performance.observed[change.signal] / self.s.labels
-        usual = self.performance.usual(change.signal) * share
-        now = change.after * change.labels / max(overall.labels, change.labels, 1)
-        return bool(standard_errors(now, min(usual, 1), overall.labels) > CLEAR - 1)
+        """Precision also falls when a class grows rare, and a learner trades recall for recall."""
+        on_its_own = change.signal in (RANKING, SEGMENT) or (
+            self.s.deployed and is_recall(change.signal)
+        )
+        errors = standard_errors(overall.after, overall.before, overall.labels)
+        return bool(on_its_own or change.signal == OVERALL or errors > 1)
 
-    def _is_news(self, change: Change, against_reference: bool) -> bool:
+    def _is_news(self, change: Change) -> bool:
         """Whether an alarm during an incident says more than its events have."""
         history = self.history
         if not self.s.deployed:  # a gradual drift has a learner start again several times
@@ -211,7 +183,7 @@ class Incidents:
         if change.after - change.before < NOTABLE:
             return False
         if change.signal in (OVERALL, history.lead):
-            return not against_reference or change.onset > history.last_alarm
+            return True
         was_well = change.before < self.performance.usual(change.signal) + HARM
         return is_recall(change.signal) and was_well and history.lead != OVERALL
 
@@ -223,7 +195,20 @@ class Incidents:
             [np.clip(counts[:, 1] - later[0], 0, count), count]
         )
 
+    def _outgrow(self, change: Change) -> Finding | None:
+        """A model that does far better than in its first stretch is held to that from now on."""
+        if self.performance.usual(OVERALL) - change.after < 2 * HARM:
+            self._rebase(change.onset, OVERALL)
+            return None
+        finding = self._finding(change, "better")
+        self._rebase(change.onset)
+        self.performance.reference[:] = 0
+        summary = finding.summary.partition(";")[0] + "; that is its reference from now on."
+        return replace(finding, summary=summary, incident=self.history.new_number())
+
     def _improve(self, change: Change) -> Finding | None:
+        if self.history.incident is None:
+            return self._outgrow(change)
         lead, earlier = self._since(self.history.lead, change.onset), self.performance.earlier
         is_news = change.before - change.after >= NOTABLE and lead.after < lead.before
         hits, count = earlier[change.signal]
@@ -247,12 +232,17 @@ class Incidents:
             self.s.hits = max(self.s.hits, self.s.count * min(history.target + HARM, 1))
             self.s.review_at = self.s.labels + self.s.patience
             return None
-        if (other := self._still_harmed(change.onset)) is not None:
+        if other := self._still_waiting(change.onset) or self._still_harmed(change.onset):
             self._follow(other)
             return None
         rows, hits = outcomes.seen_by(outcomes.kept(self.performance, history.since), change.signal)
-        if (rows < change.onset).any():
+        if (rows < change.onset).sum() >= FEW_LABELS or (
+            len(rows) and rows[0] == history.since < change.onset
+        ):
             change.before = hits[rows < change.onset].mean()
+        elif change.signal == history.lead and self.s.count > change.labels:
+            earlier = self.s.hits - change.after * change.labels
+            change.before = float(np.clip(earlier / (self.s.count - change.labels), 0, 1))
         history.incident, number = None, history.incident
         history.since = history.last_change = change.onset
         history.recovered_at = int(self.s.labels) - len(
@@ -274,6 +264,16 @@ class Incidents:
         change = self._since(OVERALL, max(int(rows[0]), self.history.last_change))
         self.history.worst = 0.0
         return change
+
+    def _still_waiting(self, onset: int) -> Change | None:
+        """A rare class's fall hardly shows in the error rate, and neither does its recovery."""
+        waiting, self.history.waiting = self.history.waiting, None
+        if waiting is None or not self.s.deployed:
+            return None
+        signal, worst = waiting
+        since, usual = self._since(signal, onset), self.performance.usual(signal)
+        recovered = standard_errors(since.after, (usual + worst) / 2, since.labels) < 1 - CLEAR
+        return None if recovered else Change(signal, onset, usual, worst, WARM_UP)
 
     def _still_harmed(self, onset: int) -> Change | None:
         reference = self.performance.reference
@@ -305,10 +305,10 @@ class Incidents:
         excess, (labels, gross) = hits - self.performance.usual(OVERALL), GUARANTEES[0]
         if len(hits) >= labels and excess[-labels:].mean() >= gross:
             return False
-        # While the harm still shows, a recovery must last twice as long as one that failed.
+        # While the harm still shows, a recovery must last as long, or twice one that failed.
         failed = self.history.last_recovery
         lasted = len(outcomes.kept(self.performance, change.onset))
-        return excess.mean() < NOTABLE or failed > SUSTAINED or lasted > 2 * failed
+        return excess.mean() < NOTABLE or lasted >= max(labels, 2 * failed * (failed <= SUSTAINED))
 
     def _follow(self, change: Change) -> None:
         """Have a signal lead the incident."""
@@ -378,47 +378,3 @@ def resume(performance: Performance, history: History) -> None:
     for signal in (OPENING, CLOSING):
         restart(performance.bank, signal)
     performance.bank.signals["due"][[OVERALL, history.lead]] = -1
-
-
-def status(stream: StreamView) -> Status:
-    performance, history = stream.watcher.performance, History.of(stream)
-    s, is_open = performance.scalars[0], history.incident is not None
-    signal = history.lead if is_open else OVERALL
-    kept = outcomes.kept(performance, history.last_change if is_open or s.deployed else 0)
-    hits = outcomes.seen_by(kept, signal)[1][-SUSTAINED:]
-    if not is_open and not s.live_labels:
-        return Status("unknown", "No prediction has had a label, so errors were not watched.")
-    if not is_open and min(s.live_labels, performance.reference[OVERALL, COUNT]) < FEW_LABELS:
-        return Status("unknown", "There are too few labels yet to tell how the model is doing.")
-    measure = outcomes.measure_of(signal, stream)
-    usual = history.target if is_open else performance.usual(OVERALL)
-    rate = hits.mean() if len(hits) else history.worst if is_open else usual
-    shown = [f"{measure.of(each):.1%}" for each in (rate, usual)]
-    summary = capitalised("the " * measure.is_error + measure.name)
-    summary += f" is {shown[0]} on the last {len(hits):,} labels, against a reference of {shown[1]}"
-    level: Literal["ok", "degraded", "unknown"] = "degraded" if is_open else "ok"
-    record = stream.error_record()
-    guessing = 1 - 1 / max(int(s.classes), 2)
-    if record.stopped:
-        level = level if is_open else "unknown"
-        summary = f"No label has come for the last {record.silence:,} rows; before that, "
-        summary += f"the {measure.name} was {shown[0]}, against a reference of {shown[1]}"
-    elif (
-        not s.has_reference
-        and signal == OVERALL
-        and standard_errors(rate, guessing, len(hits)) > -2
-    ):
-        level = level if is_open else "unknown"
-        summary += ": that is no better than guessing"
-    elif not is_open and performance.bank.is_suspicious(OPENING) and rate > usual + NOTABLE:
-        level, summary = "unknown", f"{summary}: too few labels yet to tell a rise from chance"
-    return Status(
-        level,
-        summary + ".",
-        since=history.since if level != "unknown" else None,
-        incident=str(history.incident) if is_open else None,
-        measure=measure.name,
-        current=measure.of(rate),
-        reference=measure.of(usual),
-        labels=len(hits),
-    )

@@ -1,12 +1,13 @@
 """Answers the alarms of the inputs: what moved together, and whether that is news."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.auto import signals as kinds
-from windshift.auto.columns import EARLY, RECENT, REFIT, UNIT, restart_column
+from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, UNIT, restart_column
 from windshift.auto.evidence import SUSPICIOUS, Bank, restart
 from windshift.auto.figures import Figure, Sample, are_swapped, correlation
 from windshift.auto.shares import Shares
@@ -17,6 +18,7 @@ from windshift.auto.wording import capitalised, listed, moved
 from windshift.events import Finding, Shift
 from windshift.method import StreamView
 
+FALSE_NAMES = 0.01  # the share of the columns named beside the first that did not move
 MOST_DRAWN = 4
 BREAKAGE = (kinds.BLANK, kinds.FAR, kinds.STUCK, kinds.UNSEEN)
 STANDS_OUT = 2.0  # standard deviations of a row's lean
@@ -48,8 +50,10 @@ class InputChange:
         self.alarms = {first.subject: first}
         for alarm in alarms:
             alike = alarm.kind == first.kind and self._rows(alarm) <= 2 * self.rows + REFIT // 8
-            if alarm.progress > 1 or (alike and alarm.progress > SUSPICIOUS):
+            if alarm.progress > 1 or (alike and alarm.progress > 2 * SUSPICIOUS):
                 self.alarms.setdefault(alarm.subject, alarm)
+        for alarm in self._moved_too():
+            self.alarms.setdefault(alarm.subject, alarm)
         self.breakage = [each for each in alarms if each.kind in BREAKAGE]
         self.figure, self.shifts, self.cited = self._explain()
         self.onset = self.row + 1 - self.rows
@@ -63,7 +67,9 @@ class InputChange:
         if last["moves"].get(self.first.subject) == [self.first.kind in BREAKAGE, self.first.rose]:
             return gap > 2 * (REFIT + self.rows)
         # A feature's name is news after an event that had none; a slow change's onset is vague.
-        return gap > self.rows / 2 or (bool(self.features()) and not last["named"])
+        return gap > self.rows / 2 + STRIDES[self.first.kind] or (
+            bool(self.features()) and not last["named"]
+        )
 
     def features(self) -> list[str]:
         return [name for each in self.alarms.values() if (name := self._feature(each))]
@@ -109,6 +115,20 @@ class InputChange:
             else:
                 also = [each.kind for each in self.breakage if each.subject == subject]
                 restart_feature(self.stream, alarm.column, min(self.rows, RECENT) // 2, also)
+
+    def _moved_too(self) -> list[Alarm]:
+        """The columns whose level has moved since the onset, by Benjamini and Hochberg's rule."""
+        if self.first.kind not in (kinds.LEVEL, kinds.SLOW_LEVEL):
+            return []
+        steps = self.columns.steps[:, self._places(min(self.rows, RECENT), 0)]
+        known, signals = steps != NO_STEP, self.columns.bank.signals
+        scores = (steps * known).sum(axis=1) / UNIT / np.sqrt(np.maximum(known.sum(axis=1), 1))
+        scores /= np.sqrt(signals["allowance"][kinds.SLOW_LEVEL :: COLUMN_SIGNALS].clip(1))
+        order = np.argsort(-abs(scores), kind="stable")
+        chances = np.array([math.erfc(abs(score) / math.sqrt(2)) for score in scores[order]])
+        passed = np.flatnonzero(chances < FALSE_NAMES * np.arange(1, len(order) + 1) / len(order))
+        moved = order[: passed.max(initial=-1) + 1].tolist()
+        return [self.first._replace(column=at, rose=bool(scores[at] > 0)) for at in moved]
 
     def _rows(self, alarm: Alarm) -> int:
         rows = alarm.observations
@@ -295,6 +315,7 @@ def column_of(watcher: AutoWatcher, feature: int) -> int:
 def restart_feature(stream: StreamView, column: int, rows: int, also: list[int]) -> None:
     watcher = stream.watcher
     restart_column(watcher.columns, column, rows, also)
+    watcher.columns.seasons.disturb(column)
     if column != SCORE and watcher.columns.columns[column].is_text:
         owners = stream.layout.owner[: watcher.categories.scalars[0].codes]
         restart_shares(watcher.categories, np.flatnonzero(owners == watcher.features[column - 1]))

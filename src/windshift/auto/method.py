@@ -18,7 +18,8 @@ from windshift.auto import (
     segments,
 )
 from windshift.auto.evidence import Bank, restart
-from windshift.auto.incidents import History, Incidents
+from windshift.auto.history import History
+from windshift.auto.incidents import Incidents
 from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
 from windshift.auto.pair import has_risen
 from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP

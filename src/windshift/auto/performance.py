@@ -26,7 +26,7 @@ RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # overlap, and so use about half of what they are given. A deployed model's false alarm is two
 # events, as it also closes.
 DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.02, 0.06, 0.35, 0.02)
-LEARNING = (0.02, 1.0, 1.25, 0.0, 0.0, 0.0, 0.35, 0.0)
+LEARNING = (0.02, 1.0, 1.0, 0.0, 0.0, 0.1, 0.35, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
 GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
@@ -80,12 +80,12 @@ class Performance(NamedTuple):
         outcome.side = side if mixed_fairly else UNPLACED
         if now.labelled_row < s.since:  # it tells of the time before the last change
             return False
-        if s.deployed and not math.isnan(now.confidence):
+        if not math.isnan(now.confidence):
             for edge in BAND_EDGES:
                 outcome.band += now.confidence >= edge
             if outcome.band >= 0 and classes <= 2:
                 outcome.band += now.prediction * len(BAND_EDGES)
-            outcome.misranked = self.rank(now) if classes == 2 else -1
+            outcome.misranked = self.rank(now) if classes == 2 and s.deployed else -1
         s.classes = classes
         recall = FIRST_CLASS + 2 * now.label
         signals = (
@@ -113,6 +113,7 @@ class Performance(NamedTuple):
         """Count a label, and give its record in the ring."""
         s = self.scalars[0]
         s.labels += 1
+        s.first_heard = s.first_heard if s.live_labels else now.row
         s.live_labels += not now.in_reference
         outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
         outcome.row = -1 if now.in_reference else now.labelled_row
@@ -144,8 +145,10 @@ class Performance(NamedTuple):
 
     def labelled(self, now: Any) -> float:
         """The share of the rows."""
-        labels = self.scalars[0].live_labels
-        return 1.0 if now.in_reference else min((labels + 1) / (now.row + 2), 1.0)
+        s = self.scalars[0]
+        # Too low a share would lower the limits, so it starts at 1.
+        labels, rows = s.live_labels + 2 * FEW_LABELS, now.row - s.first_heard + 2 * FEW_LABELS
+        return 1.0 if now.in_reference else min(labels / rows, 1.0)
 
     def observe(self, signal: int, hit: int, offset: float, now: Any) -> bool:
         self.bank.add_hits(signal, hit, 1, offset)
@@ -199,7 +202,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     record, reference = bank.signals[signal], state.reference[signal]
     hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
     if s.lead < 0 and not (bank.is_suspicious(signal) or bank.is_suspicious(OPENING)):
-        enough = FEW_LABELS if s.has_reference else FIRST_STRETCH
+        enough = FEW_LABELS if s.has_reference else FIRST_STRETCH * terms.repeats
         # A learner should do as well as it once has.
         improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
         if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
@@ -212,12 +215,14 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     allowance = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
     allowance = max(allowance, terms.least_allowance)
     most = max(MOST_ALLOWANCE, 2 * terms.repeats - 1)  # copies of a row are no bad spell
-    watches_falls = s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL)
+    falls = 1.0 * (s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL))
+    if s.deployed and s.lead < 0 and signal == OVERALL and not s.has_reference:
+        falls = 2.0  # the first stretch may itself have been a bad spell
     bank.fit(
         signal,
         Terms(
             every,
-            WARM_UP,
+            float(WARM_UP),
             terms.repeats,
             allowance,
             # A class has few labels, among which a real change would pass for dependence.
@@ -225,12 +230,10 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
             SCALES if s.deployed else 1,  # as would a learner's progress
             MOST_RECORD if s.lead < 0 else 1.0,
             usual,
-            watches_falls * max(record.allowance, 1.0),  # good news can wait
-            LONGEST_MEMORY if s.deployed else LEARNER_MEMORY,
+            falls * max(record.allowance, 1.0),  # good news can wait
+            float(LONGEST_MEMORY if s.deployed else LEARNER_MEMORY),
         ),
     )
-    if not s.deployed and count < SETTLED:  # its progress would pass for dependence
-        record.variance = 0.0
     bank.signals[OPENING].is_idle = bank.signals[CLOSING].is_idle = False
     opening, closing = bank.bets[OPENING, 0], bank.bets[CLOSING, 0]
     if signal == OVERALL and not bank.is_suspicious(OPENING):
@@ -254,12 +257,14 @@ def _bet_on_harm(bet: Any, reference: Floats, s: Any, allowance: float, every: f
     usual = rate_of(reference[HITS], reference[COUNT])
     if s.deployed and not s.has_reference:  # a first stretch vouches for nothing worse than chance
         usual = min(usual, 1 - 1 / max(s.classes, 2))
-    if s.lead == OVERALL or reference[COUNT] < WARM_UP or usual + HARM >= 1:
+    if s.lead >= 0 or reference[COUNT] < WARM_UP or usual + HARM >= 1:
         withdraw(bet)
         return
     gains = tilt_rate(bet, usual, usual + HARM)
     limit = allowance * nats(gains, 1, every / allowance)
     bet.limit = limit * (1 + limit / gains[0] / reference[COUNT])
+    if reference[COUNT] < FEW_LABELS * allowance and not s.has_reference:
+        return  # there is no reference to speak of yet
     for labels, excess in GUARANTEES:  # less a fifth, for the chance in so many labels
         bet.limit = min(bet.limit, 0.8 * labels * (bet.slope * (usual + excess) - bet.cost))
 
@@ -267,14 +272,16 @@ def _bet_on_harm(bet: Any, reference: Floats, s: Any, allowance: float, every: f
 def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performance:
     overall = kinds.ERROR if deployed else kinds.LEARNER_ERROR
     scoped = kinds.SCOPED_ERROR if deployed else kinds.LEARNER_SCOPED_ERROR
+    band = kinds.CALIBRATION if deployed else kinds.LEARNER_CALIBRATION
     signals = [kinds.STATUS, kinds.STATUS, overall, kinds.ERROR, scoped]
-    signals += [kinds.CALIBRATION] * (FIRST_CLASS - FIRST_BAND) + [scoped] * 2 * capacity.classes
+    signals += [band] * (FIRST_CLASS - FIRST_BAND) + [scoped] * 2 * capacity.classes
     return Performance(
         scalars(
             deployed=deployed,
             has_reference=False,  # one that was given
             labels=0,
             live_labels=0,  # those since the reference
+            first_heard=0,  # the row at which the first of them came
             classes=0,
             since=0,  # the row at which the baselines begin
             most_errors=1.0,  # a row, when the model was good, if every unlabelled row was one

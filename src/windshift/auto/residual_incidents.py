@@ -5,15 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from windshift.auto import incidents, outcomes
+from windshift.auto import outcomes
 from windshift.auto.evidence import CELLS
 from windshift.auto.incidents import (
     CLEAR,
     FEW_LABELS,
     NOTABLE,
-    SUSTAINED,
     Change,
-    History,
     Incidents,
 )
 from windshift.auto.onsets import changed_rows, standard_errors
@@ -113,7 +111,7 @@ class ResidualIncidents(Incidents):
 
 def status(stream: StreamView) -> Status:
     residuals, history = stream.watcher.residuals, History.of(stream)
-    own, is_open = incidents.status(stream), history.incident is not None
+    own, is_open = plain_status(stream), history.incident is not None
     rows, pairs = _remembered(stream, history.last_change if is_open or stream.deployed else 0)
     pairs = pairs[-SUSTAINED:]
     if own.measure is None or not len(pairs):

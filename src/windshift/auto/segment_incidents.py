@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from windshift.auto import incidents, outcomes
+from windshift.auto import outcomes
 from windshift.auto.evidence import SUSPICIOUS, forget_dependence, restart
-from windshift.auto.incidents import CLEAR, Change, History, Incidents
+from windshift.auto.history import History
+from windshift.auto.incidents import CLEAR, Change, Incidents
 from windshift.auto.onsets import changed_rows, standard_errors
 from windshift.auto.performance import (
     FEW_LABELS,
@@ -34,6 +35,7 @@ from windshift.auto.segments import (
     start_from_usual,
 )
 from windshift.auto.signals import RANGE_ERROR, STRIDES
+from windshift.auto.status import plain_status
 from windshift.auto.wording import percentages
 from windshift.core.arrays import Ints
 from windshift.events import Finding, Segment, described
@@ -224,7 +226,7 @@ class SegmentIncidents(Incidents):
 
 
 def status(stream: StreamView) -> Status:
-    own, history = incidents.status(stream), History.of(stream)
+    own, history = plain_status(stream), History.of(stream)
     segments: Segments = stream.watcher.segments
     if history.incident is None or not (count := segments.scalars[0].conditions):
         return own

@@ -43,10 +43,11 @@ KINDS = (
     Kind(16, True, _both_ways({0.25: 0.5, 0.5: 0.3, 1: 0.2})),
     Kind(4, False, {0.25: 0.3, 0.5: 0.4, 1: 0.6}),
     Kind(1, True, {0.25: 0.5, 0.5: 0.1, 1: 0.35, 2: 0.05} | _FALLS),
-    Kind(1, True, {0.5: 0.2, 1: 0.7, 2: 0.1} | {size: 5 * share for size, share in _FALLS.items()}),
+    Kind(1, True, {0.5: 0.2, 1: 0.7, 2: 0.1} | {size: 3 * share for size, share in _FALLS.items()}),
     Kind(1, True, {0.15: 0.3, 0.25: 0.3, 0.5: 0.3, 1: 0.1} | _FALLS),
-    Kind(1, True, {0.25: 0.15, 0.5: 0.15, 1: 0.15, 1.75: 0.55}),
+    Kind(1, True, {0.25: 0.07, 0.5: 0.07, 1: 0.08, 1.75: 0.78}),
     Kind(1, True, {1: 0.3, 1.75: 0.7}),
+    Kind(1, True, {0.5: 0.5, 1: 0.5}),
     Kind(1, True, {}),
     Kind(1, False, {0.25: 0.1, 0.5: 0.2, 1: 0.6, 2: 0.1}),
     Kind(4, True, {0.5: 0.2, 1: 0.6, 2: 0.2}),
@@ -72,6 +73,7 @@ KINDS = (
     CALIBRATION,  # and within a band of scores
     LEARNER_ERROR,
     LEARNER_SCOPED_ERROR,
+    LEARNER_CALIBRATION,
     STATUS,  # one bet, between two given rates
     RESIDUAL_SIZE,  # of a regressor's error
     RANGE_ERROR,  # of a deployed classifier, within a range of a feature

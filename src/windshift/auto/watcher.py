@@ -150,10 +150,10 @@ class AutoWatcher(NamedTuple):
     def count_runs(self, x: Floats, prediction: float) -> None:
         """Rows that nearly always come in copies show it long before a rare signal could."""
         s = self.scalars[0]
-        s.run += 1
+        s.run, s.rows = s.run + 1, s.rows + 1
         if not self.is_repeat(0, x, prediction if s.deployed else 0):
             s.runs, s.single_runs, s.run = s.runs + 1, s.single_runs + (s.run == 1), 0
-            s.repeats = min(s.runs / s.single_runs, self.columns.scalars[0].rows / s.runs)
+            s.repeats = min(s.runs / s.single_runs, s.rows / s.runs)
             s.repeats = s.repeats if s.repeats > 4 else 1.0
 
     def is_valid(self) -> bool:
@@ -178,6 +178,7 @@ def new_watcher(
             labelled=False,
             last_label=0,  # the row at which it came
             run=1,  # so that the run before the first row is not a single one
+            rows=0,
             runs=0,
             single_runs=0,
             repeats=1.0,
