@@ -7,6 +7,7 @@ import numpy as np
 
 from windshift.auto import outcomes
 from windshift.auto.evidence import CELLS
+from windshift.auto.history import SUSTAINED, History
 from windshift.auto.incidents import (
     CLEAR,
     FEW_LABELS,
@@ -17,6 +18,7 @@ from windshift.auto.incidents import (
 from windshift.auto.onsets import changed_rows, standard_errors
 from windshift.auto.residual_reference import UNLIKE
 from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals
+from windshift.auto.status import plain_status
 from windshift.auto.wording import capitalised, moved, numbers
 from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
