@@ -171,7 +171,8 @@ class Incidents:
         on_its_own = change.signal in (RANKING, SEGMENT) or (
             self.s.deployed and is_recall(change.signal)
         )
-        errors = standard_errors(overall.after, overall.before, overall.labels)
+        usual = max(overall.before, self.performance.usual(OVERALL) * self.s.deployed)
+        errors = standard_errors(overall.after, usual, overall.labels)
         return bool(on_its_own or change.signal == OVERALL or errors > 1)
 
     def _is_news(self, change: Change) -> bool:
@@ -302,8 +303,8 @@ class Incidents:
     def _may_close(self, change: Change) -> bool:
         """Errors that come in bursts must not pass for recoveries: this keeps the guarantee."""
         hits = outcomes.seen_by(outcomes.kept(self.performance), OVERALL)[1]
-        excess, (labels, gross) = hits - self.performance.usual(OVERALL), GUARANTEES[0]
-        if len(hits) >= labels and excess[-labels:].mean() >= gross:
+        excess, labels = hits - self.performance.usual(OVERALL), GUARANTEES[0][0]
+        if len(hits) >= labels and excess[-labels:].mean() >= HARM:
             return False
         # While the harm still shows, a recovery must last as long, or twice one that failed.
         failed = self.history.last_recovery

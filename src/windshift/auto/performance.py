@@ -26,7 +26,7 @@ RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # overlap, and so use about half of what they are given. A deployed model's false alarm is two
 # events, as it also closes.
 DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.02, 0.06, 0.35, 0.02)
-LEARNING = (0.02, 1.0, 1.0, 0.0, 0.0, 0.1, 0.35, 0.0)
+LEARNING = (0.02, 1.0, 1.15, 0.0, 0.0, 0.1, 0.35, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
 GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
