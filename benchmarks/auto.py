@@ -18,6 +18,8 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import windshift as ws
+from benchmarks.harms import AT as HARMED_FROM
+from benchmarks.harms import HARMS
 from benchmarks.peers import print_table
 from benchmarks.real_streams import real_streams
 
@@ -96,6 +98,17 @@ def many_classes(rng: Random, classes: int) -> Case:
     y = rng.integers(classes, size=ROWS)
     wrong = rng.random(ROWS) < np.where(CHANGED & (y < 2), 0.6, 0.1)
     return Case(None, y, DRIFTS, {"prediction": (y + wrong) % classes})
+
+
+def steady(classes: int, rng: Random) -> Case:
+    y = rng.integers(classes, size=ROWS)
+    wrong = rng.random(ROWS) < rng.uniform(0.05, 0.6, classes)[y]
+    return Case(None, y, (), {"prediction": (y + wrong) % classes})
+
+
+def overlapping(rng: Random) -> Case:
+    y = rng.integers(10, size=ROWS)
+    return Case(rng.normal(size=(ROWS, 10)) + 1.5 * np.eye(10)[y], y, ())
 
 
 def late(make: Maker, delays: Callable[[Random, np.ndarray], np.ndarray], rng: Random) -> Case:
@@ -263,17 +276,33 @@ class Bench:
         ]
         return self.table(["Delay", "Recovery", "Missed", "Other events"], cases)
 
+    def harms(self) -> Table:
+        def row(name: str, make: Callable[[Random], tuple]) -> list[object]:
+            delays, early, at = [], 0, 0 if "first row" in name else HARMED_FROM
+            for seed in range(self.seed, self.seed + 20):
+                monitor, (y, prediction, score) = ws.Monitor(), make(np.random.default_rng(seed))
+                events = monitor.run(None, y, prediction=prediction, score=score).events
+                early += sum(event.row < at for event in events)
+                falls = [e.row - at for e in events if e.direction == "worse" and e.row >= at]
+                delays += falls[:1] * (monitor.status()[None]["status"] == "degraded")
+            return [name, mean(delays), f"{20 - len(delays)} of 20", early]
+
+        rows = (row(name, make) for name, make in HARMS.items())
+        return ["Stream", "Delay", "Missed", "Earlier events"], rows
+
     def rates(self) -> Table:
         plain = partial(generated, "sine1", drifts=())
         bare = partial(log, good=0.1, bad=0.1)
         with_features = partial(deployed, independent)
-        settings = (10_000, 100_000, 1_000_000)
+        settings = (10_000, 100_000)
+
+        def wait(rng: Random, y: np.ndarray) -> np.ndarray:
+            return rng.exponential(1000, ROWS)
 
         def realised(make: Maker, every: int) -> str:
-            streams = Bench(self.runs * max(1, round(every / 100_000)), self.seed, None)
-            trials = streams.trials(make, false_alarm_every=every)
+            trials = self.trials(make, false_alarm_every=every)
             alarms = sum(len(events) for _, events, _ in trials)
-            return f"{alarms * every / (streams.runs * ROWS):.2f} ({alarms})"
+            return f"{alarms * every / (self.runs * ROWS):.2f} ({alarms})"
 
         streams = {
             "Learner, labels": plain,
@@ -281,6 +310,9 @@ class Bench:
             "Log with features and labels": with_features,
             "Bare log, labels": bare,
             "Bare log alone": partial(unlabelled, bare),
+            "Log of 30 classes, labels 1,000 rows late": partial(late, partial(steady, 30), wait),
+            "Log of 1,000 classes": partial(steady, 1000),
+            "Learner, 10 overlapping classes": overlapping,
         }
         rows = ([name, *(realised(make, n) for n in settings)] for name, make in streams.items())
         return ["Stream", *(f"{every:,}" for every in settings)], rows
@@ -321,7 +353,7 @@ class Bench:
         return ["Stream", "Rows", "`concept`", "`input`", "Events per 1,000 rows"], rows()
 
 
-TABLES = ("learner", "files", "logs", "rates", "dependent", "real")
+TABLES = ("learner", "files", "logs", "harms", "rates", "dependent", "real")
 
 
 def main() -> None:

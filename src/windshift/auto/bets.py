@@ -80,4 +80,4 @@ def nats(terms: tuple[float, float, float], stride: int, every: float) -> float:
     step = min(max(usual_step, normal_step), largest_step * stride)
     overshoot = -math.expm1(-step) / step
     limit = math.log(math.e**2 + every * gain * overshoot**2)
-    return limit + (4 / limit) ** 2  # the formula is asymptotic, and too kind to short limits
+    return limit + (6 / limit) ** 3  # the formula is asymptotic, and too kind to short limits

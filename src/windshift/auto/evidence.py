@@ -20,6 +20,7 @@ from windshift.auto.bets import (
 from windshift.auto.signals import (
     BETS,
     BLANK,
+    ERROR,
     IS_RATE,
     KINDS,
     MOST_BETS,
@@ -250,7 +251,7 @@ def _fit(signal: Any, bets: Any, terms: Terms) -> None:
     if kind == STUCK:  # neighbouring pairs share a value
         allowance = max(allowance, 1 + math.sqrt(rate))
     # An input's dependence may show only after its first bets were placed.
-    growth = allowance / max(signal.allowance, 1) if STRIDES[kind] > 1 and size < YOUNG else 1.0
+    growth = allowance / max(signal.allowance, 1) if kind < ERROR and size < YOUNG else 1.0
     signal.allowance, signal.is_idle = allowance, False
     for index in range(BETS[kind]):
         bet, move, share = bets[index], MOVES[kind, index, 0], MOVES[kind, index, 1]

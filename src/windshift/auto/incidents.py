@@ -173,7 +173,7 @@ class Incidents:
         )
         usual = max(overall.before, self.performance.usual(OVERALL) * self.s.deployed)
         errors = standard_errors(overall.after, usual, overall.labels)
-        return bool(on_its_own or change.signal == OVERALL or errors > 1)
+        return bool(on_its_own or change.signal == OVERALL or errors > CLEAR - 1)
 
     def _is_news(self, change: Change) -> bool:
         """Whether an alarm during an incident says more than its events have."""

@@ -25,7 +25,7 @@ RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # Shares of the labels' false alarms: those, then the recalls and precisions together. The bets
 # overlap, and so use about half of what they are given. A deployed model's false alarm is two
 # events, as it also closes.
-DEPLOYED = (0.02, 1.0, 0.2, 0.03, 0.02, 0.06, 0.35, 0.02)
+DEPLOYED = (0.01, 0.7, 0.18, 0.03, 0.02, 0.06, 0.3, 0.01)
 LEARNING = (0.02, 1.0, 1.15, 0.0, 0.0, 0.1, 0.35, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
@@ -247,8 +247,10 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
         gap = 0.75 * fall if signal == SEGMENT else gap  # rarer still, and its ranges watch it too
         gains = tilt_rate(closing, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
         every = observations_between_alarms(state, CLOSING, now, terms.every)
-        every *= state.observed[signal] / s.labels / record.allowance
-        closing.limit = min(record.allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
+        # A segment's labels lie far apart, which leaves little of the errors' dependence.
+        allowance = 1.0 if signal == SEGMENT else record.allowance
+        every *= state.observed[signal] / s.labels / allowance
+        closing.limit = min(allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
 
 
 @rare
