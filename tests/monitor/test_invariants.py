@@ -11,7 +11,7 @@ from samples import mixed_stream
 
 import windshift as ws
 from windshift.detectors import DETECTORS
-from windshift.learners import LEARNERS
+from windshift.learners import LEARNERS, HoeffdingTree
 from windshift.metrics import history
 from windshift.monitor.methods import METHODS
 from windshift.monitor.stream_spec import HISTORY
@@ -100,12 +100,13 @@ def test_an_immediate_label_is_a_late_label_with_no_wait(case):
 
 
 def test_memory_stops_growing(case, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_WINDOWS", 20)  # the true cap takes ten million rows
+    # The metrics reach their true cap in ten million rows, a tree in one, and all else in 33,000.
+    monkeypatch.setattr(history, "KEPT_WINDOWS", 20)
+    small, start_tree = HoeffdingTree(max_nodes=64), HoeffdingTree.start
+    monkeypatch.setattr(HoeffdingTree, "start", lambda _, *given: start_tree(small, *given))
     start, _, logged = case
     monitor = start()
-    # A Hoeffding tree reaches its cap in about a million rows, and all else in 33,000.
-    has_tree = monitor.settings.method == "dmddm-s" or monitor.settings.learner == "hoeffding-tree"
-    rows = np.tile(np.arange(100, 700), 1800 if has_tree else 60)
+    rows = np.tile(np.arange(100, 700), 60)
     given = {"X": X.take(rows), "y": Y[rows], "prediction": LOGGED[rows] if logged else None}
     monitor.run(**given)
     tracemalloc.start()
