@@ -95,7 +95,7 @@ class Windows:
         starts, stops = bounds[:-1], bounds[1:]
         before, until = np.searchsorted(reachable, [rows.row[starts], rows.row[stops - 1] + 1])
         if (done := (before == until) & (stops <= len(rows) - RECENT)).any():
-            first = rows[:0] if self.history.baseline.has_labels else self.standard.rows
+            first = self.history.first if self.history.baseline.has_labels else self.standard.rows
             lines = self._lines(starts[done], stops[done])
             self.history.close(np.repeat(done, stops - starts), lines, first, kept_labels)
 
