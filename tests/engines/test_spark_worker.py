@@ -24,7 +24,7 @@ def test_a_checkpoint_of_the_first_release_carries_on():
     saved = Path(__file__).with_name("version-1.state").read_bytes()  # of the first 2,000 rows
     (late, drift, *_), saved = WORKER.more_of_key("a", [ROWS[1995:1998], ROWS[2000:]], saved)
     assert (late["kind"], late["after"]) == ("late", 3)
-    assert drift["status"] == "degraded" and 2000 < drift["row"] < 2500
+    assert drift["status"] == "degraded" and 2000 < drift["row"] < 2100
     assert set(drift) == set(EVENTS.names)
     assert ws.Monitor.load(saved).totals().rows == len(Y)
 
