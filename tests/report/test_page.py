@@ -153,3 +153,9 @@ def test_ten_million_rows_keep_every_metric_and_marker():
 def test_a_name_that_is_not_valid_unicode_can_be_written():
     page = render(dataclasses.replace(overviews.calm(), notes=["caf\udce9"]))
     assert b"<li>caf?</li>" in page.encode()
+
+
+@pytest.mark.parametrize("which", ["Those", "The rows where 'age' is above 1.5"])
+def test_only_the_segments_sentence_is_taken_from_a_status(which):
+    segment = f"{which} are 4.2% of the labelled rows, and hold 90% of the added errors."
+    assert wording.without_segment(f"It rose. {segment} Recall fell.") == "It rose. Recall fell."
