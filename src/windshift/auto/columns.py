@@ -15,12 +15,12 @@ from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import inlined, rare, state
 from windshift.core.random import scramble
 
+SCORE = 0  # the column of a deployed model's confidence or forecast; the features follow
 RECENT = 1024  # rows kept, for fitting a profile and for an event's figures; a power of two
 FIRST_FIT, REFIT = 256, 128  # rows before a column is watched, and before it is again
 EARLY = 256  # rows kept of each baseline's start, for a change that began before the recent rows
 NEW_FOR = 64  # rows for which a value is still unseen, so that a single one can make a burst
 SLOTS = 2048  # enough to tell a turnover among some 50,000 equally common values
-NEIGHBOURS = 128  # columns on each side among which one looks for a partner
 UNIT = 16  # steps to a standard deviation in `Columns.steps`
 NO_STEP = -128
 JUMP_SHARE = 0.4  # of a smooth column's false alarms, which its level leaves unused
@@ -88,7 +88,7 @@ class Columns(NamedTuple):
             return
         self.bank.add(first + kinds.STUCK, int(value == column.previous))
         column.previous, column.is_text = value, is_text
-        if applies(column, kinds.UNSEEN):
+        if applies(column, kinds.UNSEEN) and at != SCORE:
             slot, fingerprint = _fingerprint(value)
             self.bank.add(first + kinds.UNSEEN, int(self.seen[at, slot] != fingerprint))
         if is_text and value > 0:
@@ -155,9 +155,6 @@ class Columns(NamedTuple):
                     self.bank.add(at * COLUMN_SIGNALS + kinds.RELATION, grid_cell(gap))
             if rows % STRIDES[0] == 0:
                 alarm |= self.settle(at, rows, terms, live)
-        if rows % STRIDES[COLUMN_SIGNALS - 1] == 0:
-            _fit_profiles(self, terms)
-        self.scalars[0].rows = rows
         return alarm
 
     def settle(self, at: int, rows: int, terms: Terms, live: bool) -> bool:
@@ -173,7 +170,7 @@ class Columns(NamedTuple):
                     if kind == kinds.FAR and not self.bank.is_suspicious(signal):
                         self.widen(at)
                     if kind == kinds.JUMP:
-                        _bet_on_jump(self, at, terms.every / JUMP_SHARE)
+                        bet_on_jump(self, at, terms.every / JUMP_SHARE)
         return alarm
 
     def terms_of(self, at: int, kind: int, terms: Terms) -> Terms:
@@ -227,7 +224,7 @@ def grid_cell(score: float) -> int:
 
 
 @rare
-def _bet_on_jump(state: Columns, at: int, every: float) -> None:
+def bet_on_jump(state: Columns, at: int, every: float) -> None:
     """One jump is an alarm if no normal step would reach it, nor the heavier tails seen so far."""
     column, first = state.columns[at], at * COLUMN_SIGNALS
     bet = state.bank.bets[first + kinds.JUMP, 0]
@@ -237,120 +234,8 @@ def _bet_on_jump(state: Columns, at: int, every: float) -> None:
         bet.limit = bet.slope / 2
         tails = column.largest_jump / column.step_spread / math.sqrt(2 * math.log(column.rows))
         moving = max(1 - state.bank.signals[first + kinds.STUCK].mean, 1e-6)  # of the steps
+        # Near five standard deviations, both tails of a normal hold about exp(-z² / 2) / 8.
         column.jump_limit = math.sqrt(2 * math.log(every / 8)) * max(tails, moving**-0.5)
-
-
-@rare
-def _fit_profiles(state: Columns, terms: Terms) -> None:
-    for at in range(len(state.columns)):
-        column, first = state.columns[at], at * COLUMN_SIGNALS
-        if column.rows >= column.fit_at:
-            suspicious = False
-            for kind in OF_PROFILE:
-                suspicious |= state.bank.is_suspicious(first + kind)
-            if not suspicious:
-                _fit_profile(state, at, terms)
-    for at in range(len(state.columns)):
-        if state.columns[at].seeks_partner:
-            _find_partner(state, at)
-
-
-@rare
-def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
-    """Fit a column to its recent rows, and count those again under the new profile."""
-    column, first, bank = state.columns[at], at * COLUMN_SIGNALS, state.bank
-    span, size = min(column.rows, RECENT), 0
-    values, residuals, places = np.empty(span), np.empty(span), np.empty(span, np.int64)
-    for back in range(span - 1, -1, -1):
-        place = state.place(back)
-        if state.recent[at, place] < (0.0 if column.is_text else math.inf):
-            values[size], residuals[size] = state.recent[at, place], state.residual(at, place)
-            places[size] = place
-            size += 1
-    for back in range(EARLY):
-        state.early[at, EARLY - 1 - back] = (
-            state.recent[at, state.place(back)] if back < span else math.nan
-        )
-    column.early_end = state.scalars[0].rows + 1
-    column.active |= 1 << kinds.UNSEEN
-    enough = size >= REFIT // 4
-    if not enough or span < RECENT:
-        column.fit_at = column.rows + (RECENT - span if enough else span)
-    else:
-        column.fit_at = 1 << 62
-    if not enough:
-        return
-
-    profiles.fit_range(column, np.sort(values[:size]))
-    if applies(column, kinds.FAR):  # its baseline was counted against the range as it was
-        column.low, column.high = min(column.low, column.lowest), max(column.high, column.highest)
-    ordered, levels = np.sort(residuals[:size]), np.empty(CELLS)
-    profiles.fit_ranks(column, ordered, levels)
-    trimmed = size // profiles.TRIM
-    low, high = ordered[trimmed], ordered[size - 1 - trimmed]
-    profiles.fit_steps(column, residuals[:size], low - (high - low) / 2, high + (high - low) / 2)
-    column.active = ALWAYS | 1 << kinds.UNSEEN | 1 << kinds.FAR
-    if column.resolution > 0:  # the recent rows may show little of its season
-        for effect in state.seasons.profile[at]:
-            column.low = min(column.low, column.origin + low + effect)
-            column.high = max(column.high, column.origin + high + effect)
-    column.lowest, column.highest = column.low, column.high
-    for kind in OF_LEVEL:
-        column.active |= 1 << kind
-    if column.correlation > 0 and column.step_spread > 1e-6 * column.spread:
-        column.active |= 1 << kinds.STEP | 1 << kinds.STEP_SPREAD | 1 << kinds.JUMP
-    elif column.correlation > 0:
-        column.step_spread = 0.0
-    for kind in OF_PROFILE:
-        bank.forget(first + kind)
-    for cell in range(CELLS):
-        level = levels[cell]
-        # Half a wave between the middle and one standard deviation sees most changes of shape.
-        scores = (level, level, level**2, math.cos(2.5 * level), math.sin(2.5 * level))
-        for index in range(len(OF_LEVEL)):
-            bank.signals[first + OF_LEVEL[index]].scores[cell] = scores[index]
-
-    column.lags[0] = column.lags[1] = column.lags[2] = state.residual(at, places[0]) - column.centre
-    column.last_step = 0.0
-    column.jump_limit, column.partner, column.seeks_partner = math.inf, -1, True
-    bank.forget(first + kinds.JUMP)
-    idle = plain_terms(terms.every, math.inf, terms.repeats, 1.0)
-    for index in range(size):
-        state.score(at, places[index])
-        for kind in OF_PROFILE:
-            if (size - 1 - index) & STRIDES[kind] - 1 == 0 and applies(column, kind):
-                bank.settle(first + kind, False)
-                if bank.is_due(first + kind) or index == size - 1:
-                    bank.fit(
-                        first + kind, state.terms_of(at, kind, terms) if index == size - 1 else idle
-                    )
-    state.widen(at)
-    bank.settle(first + kinds.JUMP, False)
-    _bet_on_jump(state, at, terms.every / JUMP_SHARE)
-
-
-@rare
-def _find_partner(state: Columns, at: int) -> None:
-    """The column whose steps have been most correlated with this one's."""
-    column, best = state.columns[at], 0.0
-    column.seeks_partner, column.partner = False, -1
-    state.bank.forget(at * COLUMN_SIGNALS + kinds.RELATION)
-    for other in range(max(at - NEIGHBOURS, 1), min(at + NEIGHBOURS + 1, len(state.columns))):
-        if at == 0 or other == at or not applies(state.columns[other], kinds.LEVEL):
-            continue
-        rows = products = own_squares = other_squares = 0
-        for back in range(min(column.rows, state.columns[other].rows, RECENT // 4)):
-            own, theirs = state.steps[at, state.place(back)], state.steps[other, state.place(back)]
-            if own != NO_STEP and theirs != NO_STEP:
-                rows, products = rows + 1, products + own * theirs
-                own_squares, other_squares = own_squares + own**2, other_squares + theirs**2
-        correlation = abs(products) / math.sqrt(max(own_squares * other_squares, 1))
-        if rows >= REFIT // 2 and correlation > best:
-            best, column.partner, column.partner_sign = correlation, other, np.sign(products)
-            gaps = (own_squares + other_squares - 2 * abs(products)) / rows
-            column.gap_spread = max(math.sqrt(gaps), 2.0)  # twice the rounding of `steps`
-    if column.partner >= 0:
-        column.active |= 1 << kinds.RELATION
 
 
 def restart_column(state: Columns, at: int, rows: int, also: list[int]) -> None:

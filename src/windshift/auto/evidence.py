@@ -152,9 +152,13 @@ class Bank(NamedTuple):
         _fit(self.signals[at], self.bets[at], terms)
 
     def is_suspicious(self, at: int) -> bool:
+        return self.has_passed(at, SUSPICIOUS)
+
+    def has_passed(self, at: int, share: float) -> bool:
+        """Whether a bet's evidence is above that share of its limit."""
         found = False
         for index in range(BETS[self.signals[at].kind]):
-            found |= self.bets[at, index].evidence > SUSPICIOUS * self.bets[at, index].limit
+            found |= self.bets[at, index].evidence > share * self.bets[at, index].limit
         return found
 
     def progress(self) -> np.ndarray:

@@ -214,11 +214,15 @@ class Incidents:
         is_news = change.before - change.after >= NOTABLE and lead.after < lead.before
         hits, count = earlier[change.signal]
         undone = count > 0 and change.after * count <= hits + NOTABLE * count
-        # The end of a burst is no news: the status has not changed, or its event will follow.
+        # The end of a burst, or a lull in dependent errors, is news only after an outage.
         spell = self.bank.signals[OVERALL].counts.sum() - self._since(OVERALL, change.onset).labels
-        finding = (
-            self._finding(change, "better") if is_news and not (undone and spell < BURST) else None
+        hits = outcomes.seen_by(outcomes.kept(self.performance)[-SUSTAINED:], OVERALL)[1]
+        ends_outage = (
+            len(hits) > 0 and hits.mean() > self.performance.usual(OVERALL) + GUARANTEES[0][1]
         )
+        is_swing = self.bank.signals[OVERALL].allowance > SLIGHT or (undone and spell < BURST)
+        is_quiet = not is_news or (is_swing and not ends_outage)
+        finding = None if is_quiet else self._finding(change, "better")
         self._rebase(change.onset, None if is_news else change.signal)
         if is_news and undone:
             restart(self.bank, slice(OVERALL, None), *earlier[OVERALL:].T)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from windshift.auto import signals as kinds
-from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, UNIT, restart_column
+from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, SCORE, UNIT, restart_column
 from windshift.auto.evidence import SUSPICIOUS, Bank, restart
 from windshift.auto.figures import Figure, Sample, are_swapped, correlation
 from windshift.auto.shares import Shares
 from windshift.auto.signals import COLUMN_SIGNALS, MOVES, STRIDES
 from windshift.auto.vectors import KEPT
-from windshift.auto.watcher import SCORE, AutoWatcher
+from windshift.auto.watcher import AutoWatcher
 from windshift.auto.wording import capitalised, listed, moved
 from windshift.events import Finding, Shift
 from windshift.method import StreamView

@@ -17,13 +17,14 @@ from windshift.auto import (
     segment_incidents,
     segments,
 )
+from windshift.auto.columns import SCORE
 from windshift.auto.evidence import Bank, restart
 from windshift.auto.history import History
 from windshift.auto.incidents import Incidents
 from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
 from windshift.auto.pair import has_risen
 from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP
-from windshift.auto.watcher import SCORE, AutoWatcher, new_watcher
+from windshift.auto.watcher import AutoWatcher, new_watcher
 from windshift.auto.wording import moved
 from windshift.core.arrays import walk
 from windshift.core.layout import Capacity
@@ -130,7 +131,7 @@ def _after_concept_change(stream: StreamView) -> None:
     for shares in (watcher.predictions, watcher.labels):
         input_changes.restart_shares(shares)
     restart_feature(stream, SCORE, 0, [])
-    watcher.budget.start_lesson()
+    watcher.budget.ask_for_training()
     if not stream.deployed:
         watcher.pair.retrain()
 
@@ -138,7 +139,7 @@ def _after_concept_change(stream: StreamView) -> None:
 def _answer(change: InputChange, history: History) -> Finding | None:
     stream, is_news = change.stream, change.is_news() and change.figure.is_telling
     change.adopt(is_news)
-    stream.watcher.budget.look_into()
+    stream.watcher.budget.ask_for_check()
     if change.first.source == "labels" and stream.deployed:
         found = Incidents(stream, history).new_class(change.first.signal, change.onset)
         if found:

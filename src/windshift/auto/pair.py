@@ -10,7 +10,7 @@ from windshift.learners.base import Model
 from windshift.learners.perceptron import Perceptron
 
 FAST, SLOW = 0.97, 0.9996  # fading factors, for about 33 and 2,500 rows
-APPRENTICESHIP = 512  # rows that are all learned; after them, one in STRIDE
+WARM_UP = 512  # rows that are all learned; after them, one in STRIDE
 STRIDE = 16
 CLEAR_RISE = 2.5  # standard errors
 
@@ -32,7 +32,7 @@ class ClassifierPair(NamedTuple):
         s = self.scalars[0]
         other = self.second.predict(layout, x)[0]
         s.rows += 1
-        if s.rows < s.apprentice_until or s.rows % STRIDE == 0:
+        if s.rows < s.warm_until or s.rows % STRIDE == 0:
             self.second.learn(layout, x, prediction)
         if other < 0:
             return -1
@@ -46,7 +46,7 @@ class ClassifierPair(NamedTuple):
         """Imitate a model that has been replaced. For Python callers only."""
         s = self.scalars[0]
         self.second.reset()
-        s.apprentice_until = s.rows + APPRENTICESHIP
+        s.warm_until = s.rows + WARM_UP
 
     def rates(self) -> tuple[float, float] | None:
         """The usual rate of disagreement and the recent one. For Python callers only."""
@@ -64,5 +64,5 @@ def has_risen(usual: float, recent: float) -> bool:
 
 
 def new_pair(capacity: Capacity, seed: int) -> ClassifierPair:
-    counts = scalars(rows=0, apprentice_until=APPRENTICESHIP, fast=0.0, slow=0.0)
+    counts = scalars(rows=0, warm_until=WARM_UP, fast=0.0, slow=0.0)
     return ClassifierPair(counts, Perceptron().start(capacity, seed))

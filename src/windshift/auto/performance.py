@@ -26,7 +26,7 @@ RESIDUAL_SIGNALS = (OVERALL, FIRST_CLASS, FIRST_CLASS + 2, RANKING)
 # overlap, and so use about half of what they are given. A deployed model's false alarm is two
 # events, as it also closes.
 DEPLOYED = (0.01, 0.7, 0.18, 0.03, 0.02, 0.06, 0.3, 0.01)
-LEARNING = (0.02, 1.0, 1.15, 0.0, 0.0, 0.1, 0.35, 0.0)
+LEARNING = (0.02, 1.0, 1.05, 0.0, 0.0, 0.07, 0.22, 0.0)
 
 HARM = 0.1  # the rise in an error rate that the status tells from none
 GUARANTEES = ((500, 0.3), (3000, 0.1))  # so many labels, so far over the reference, are `degraded`
@@ -42,7 +42,7 @@ KEPT = 2048  # labels, for onsets and figures
 # Dependence in errors is mostly real bad spells, which the owner should hear of. So the allowance
 # for it is capped, and a habit of bursts raises the limit further only while the model is well.
 # Both were chosen on real logs.
-MOST_ALLOWANCE, MOST_RECORD = 2.5, 2.0
+MOST_ALLOWANCE, MOST_RECORD = 2.1, 2.0
 SETTLED = 500  # labels that a learner takes to learn most of a concept
 HITS, COUNT = 0, 1
 UNPLACED, OUTSIDE, INSIDE = range(3)  # a label, as to the segment of the open incident

@@ -42,7 +42,7 @@ KINDS = (
     # Each of the others shares out a budget of its own.
     Kind(16, True, _both_ways({0.25: 0.5, 0.5: 0.3, 1: 0.2})),
     Kind(4, False, {0.25: 0.3, 0.5: 0.4, 1: 0.6}),
-    Kind(1, True, {0.25: 0.5, 0.5: 0.1, 1: 0.35, 2: 0.05} | _FALLS),
+    Kind(1, True, {0.25: 0.45, 0.5: 0.2, 1: 0.3, 2: 0.05} | _FALLS),
     Kind(1, True, {0.5: 0.2, 1: 0.7, 2: 0.1} | {size: 2 * share for size, share in _FALLS.items()}),
     Kind(1, True, {0.15: 0.3, 0.25: 0.3, 0.5: 0.3, 1: 0.1} | _FALLS),
     Kind(1, True, {0.25: 0.07, 0.5: 0.07, 1: 0.08, 1.75: 0.78}),

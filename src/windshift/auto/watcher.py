@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from windshift.auto.budget import LabelBudget, new_budget
-from windshift.auto.columns import REFIT, Columns, new_columns
+from windshift.auto.columns import REFIT, SCORE, Columns, new_columns
 from windshift.auto.evidence import Terms, plain_terms
+from windshift.auto.fitting import fit_profiles
 from windshift.auto.pair import ClassifierPair, new_pair
 from windshift.auto.performance import OVERALL, Performance, new_performance
 from windshift.auto.residuals import Residuals, new_residuals
 from windshift.auto.seasons import DAY, WEEK, hour_of_week
 from windshift.auto.segments import SEGMENTS_SHARE, Segments, new_segments
 from windshift.auto.shares import Shares, new_shares
+from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
 from windshift.auto.vectors import KEPT, WORD_BUCKETS, Vectors, new_vectors
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
@@ -23,7 +25,9 @@ from windshift.method import GivenRow, StreamKind
 LABELS_SHARE = 0.8  # of the false alarms; a failing model matters more than a moved input
 LABELS_STOPPED = 10_000  # rows without a label, after which the inputs have them all
 CLASSES_SHARE = 0.05  # of the inputs' false alarms, for the predicted and the true classes each
-SCORE = 0  # the column of a deployed model's confidence or forecast; the features follow
+# Of a text column's false alarms, which its signals for numbers leave unused.
+CATEGORIES_SHARE, WORDS_SHARE = 0.8, 0.5
+CHANCE_REPEATS = 4.0  # independent rows give 2 at most, as every other run is then a single row
 
 
 @state
@@ -73,11 +77,14 @@ class AutoWatcher(NamedTuple):
                     start, stop = given.text_spans[feature, 0], given.text_spans[feature, 1]
                     if stop > start:
                         value = -float(self.texts.put_words(at, given.text[start:stop]))
-                        alarm |= self.texts.see(at, rows % KEPT, self.part(each, 0.5), live)
+                        alarm |= self.texts.see(at, rows % KEPT, self.part(each, WORDS_SHARE), live)
             columns.see(at, value, is_text)
         alarm |= columns.end_row(each, live)
-        if texts:  # their columns leave most of their false alarms unused
-            alarm |= self.categories.end_row(self.part(each, 0.8 * texts), live)
+        if (rows + 1) % STRIDES[COLUMN_SIGNALS - 1] == 0:  # all their signals have just settled
+            fit_profiles(columns, each)
+        columns.scalars[0].rows += 1
+        if texts:
+            alarm |= self.categories.end_row(self.part(each, CATEGORIES_SHARE * texts), live)
 
         for at in range(len(self.embedded)):
             vector = self.embeddings.vectors[at]
@@ -122,8 +129,8 @@ class AutoWatcher(NamedTuple):
             alarm |= performance.see(now, layout.seen[0].classes, hour, own, side)
             alarm |= self.segments.see(performance, x, self.features, now, terms)
         if not now.in_reference:
-            usual = max(performance.bank.signals[OVERALL].mean, 0.01)
-            suspicious = performance.bank.is_suspicious(OVERALL)
+            usual = min(max(performance.bank.signals[OVERALL].mean, 0.01), 0.99)
+            suspicious = performance.bank.has_passed(OVERALL, 0.5)  # else labels go on chance
             wrong = self.residuals.is_large(now) if s.regression else now.prediction != now.label
             self.budget.hear(wrong, usual, suspicious, late)
         return alarm
@@ -154,7 +161,7 @@ class AutoWatcher(NamedTuple):
         if not self.is_repeat(0, x, prediction if s.deployed else 0):
             s.runs, s.single_runs, s.run = s.runs + 1, s.single_runs + (s.run == 1), 0
             s.repeats = min(s.runs / s.single_runs, s.rows / s.runs)
-            s.repeats = s.repeats if s.repeats > 4 else 1.0
+            s.repeats = s.repeats if s.repeats > CHANCE_REPEATS else 1.0
 
     def is_valid(self) -> bool:
         width = self.previous.shape[1] - 1

@@ -12,7 +12,7 @@ from windshift.metrics.catalog import shown
 from windshift.overview import KeyOverview, Overview, counted
 from windshift.report.ranking import rank
 
-_LISTED = 20  # events of a file; those of a live source are all listed
+_LISTED = 50  # events of a file; those of a live source are all listed
 _WORST_KEYS = 5
 _CLASSES = 8
 
