@@ -193,3 +193,12 @@ def test_the_budget_holds_at_every_row(error_rates):
 def test_bad_settings_are_refused_by_name(name, value):
     with pytest.raises(ws.InputError, match=name):
         Auto(**{name: value})
+
+
+def test_an_error_is_followed_up_though_the_first_label_was_wrong():
+    wrong = np.arange(6000) >= 5000
+    wrong[0] = True
+    y = np.arange(6000) % 2
+    asked = ws.Monitor(label_budget=0.05).run(None, y, prediction=y ^ wrong).wants_label
+    first = 5000 + asked[5000:].argmax()
+    assert asked[first : first + 3].all()
