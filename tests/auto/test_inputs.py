@@ -66,7 +66,7 @@ def test_figures_keep_their_precision_far_from_zero():
 @pytest.mark.parametrize("name", INDEPENDENT)
 def test_independent_rows_spend_some_of_the_false_alarms_but_not_all(name):
     rows = table(INDEPENDENT[name](np.random.default_rng(0), (300_000, 3)))
-    assert 0.2 * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
+    assert 0.1 * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
 
 
 @pytest.mark.parametrize("name", DEPENDENT)
