@@ -225,8 +225,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
             float(WARM_UP),
             terms.repeats,
             allowance,
-            # A class has few labels, among which a real change would pass for dependence.
-            (most if signal == OVERALL else 1.0) if s.deployed else math.inf,
+            most if s.deployed else math.inf,
             SCALES if s.deployed else 1,  # as would a learner's progress
             MOST_RECORD if s.lead < 0 else 1.0,
             usual,
