@@ -4,6 +4,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from samples import model_log
 
 import windshift as ws
@@ -202,3 +203,18 @@ def test_an_error_is_followed_up_though_the_first_label_was_wrong():
     asked = ws.Monitor(label_budget=0.05).run(None, y, prediction=y ^ wrong).wants_label
     first = 5000 + asked[5000:].argmax()
     assert asked[first : first + 3].all()
+
+
+def test_a_class_whose_errors_come_in_runs_is_mostly_quiet():
+    rng = np.random.default_rng(1)
+    side = lfilter([1], [1, -0.9], rng.normal(size=50_000)) > 0
+    y = side ^ (rng.random(len(side)) < 0.1)
+    assert len(ws.Monitor().run(None, y, prediction=side).events) <= 10
+
+
+def test_each_bad_spell_of_a_rare_class_is_found():
+    rng, bad = np.random.default_rng(0), np.arange(100_000) // 5000 % 2 == 1
+    y = rng.random(len(bad)) < 0.02
+    wrong = rng.random(len(bad)) < np.where(y, np.where(bad, 0.7, 0.2), 0.01)
+    events = ws.Monitor().run(None, y, prediction=y ^ wrong).events
+    assert len({e.row // 5000 for e in events if e.direction == "worse" and bad[e.row]}) >= 9

@@ -215,6 +215,9 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     allowance = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
     allowance = max(allowance, terms.least_allowance)
     most = max(MOST_ALLOWANCE, 2 * terms.repeats - 1)  # copies of a row are no bad spell
+    if signal != OVERALL:
+        # A rare class's labels lie far apart, and what looks like dependence there is a change.
+        most = 1 + (most - 1) * min(2 * state.observed[signal] / max(s.labels, 1), 1.0)
     falls = 1.0 * (s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL))
     if s.deployed and s.lead < 0 and signal == OVERALL and not s.has_reference:
         falls = 2.0  # the first stretch may itself have been a bad spell
