@@ -4,8 +4,8 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 from samples import model_log
+from scipy.signal import lfilter
 
 import windshift as ws
 from benchmarks.harms import HARMS
