@@ -66,7 +66,8 @@ def test_figures_keep_their_precision_far_from_zero():
 @pytest.mark.parametrize("name", INDEPENDENT)
 def test_independent_rows_spend_some_of_the_false_alarms_but_not_all(name):
     rows = table(INDEPENDENT[name](np.random.default_rng(0), (300_000, 3)))
-    assert 0.1 * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
+    least = 0.1 if name == "5,000 categories" else 0.2  # there it spends a sixth
+    assert least * 60 <= len(events(rows, false_alarm_every=5000)) <= 60
 
 
 @pytest.mark.parametrize("name", DEPENDENT)

@@ -8,6 +8,7 @@ import os
 import socket
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from itertools import groupby
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -105,6 +106,9 @@ def test_a_new_optional_field_makes_no_message_bad(cluster, expected, restart):
     assert ws.Monitor.load("state").totals().rows == len(ROWS)
     concept = [each["row"] for each in events if each["kind"] == "concept"]
     assert concept == pytest.approx([each["row"] for each in expected], abs=5)
+    Path("log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ROWS[:1500] + later))
+    from_file = events_in(invoke("watch", "log.jsonl", *LOG, "--events", "-").stdout)
+    assert concept == [each["row"] for each in from_file if each["kind"] == "concept"]
     assert [each["features"] for each in events if each["kind"] == "input"] == [["coupon"]]
 
 
