@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check install
 OLDEST := $(VENV)/oldest
 OPTIONAL := moa or kafka or postgresql or spark or browser
-KERNEL_TESTS := tests/auto tests/detectors tests/learners tests/metrics/test_estimates.py \
+KERNEL_TESTS := tests/streams/test_reading_properties.py \
+	tests/auto tests/detectors tests/learners tests/metrics/test_estimates.py \
 	$(addprefix tests/monitor/test_,invariants.py late_labels.py changing_columns.py)
 
 .PHONY: demo test test-bounds test-optional test-minimum lint bench

@@ -277,6 +277,28 @@ def test_other_json_lists_are_a_column_for_each_item(tmp_path):
     assert row == {"label": "a", "ids.0": 1, "ids.1": 2, "tags.0": "x", "e.0": 0.5, "e.1": 2}
 
 
+def test_json_rows_may_differ_in_keys_order_nesting_and_types(tmp_path):
+    lines = [
+        '{"label": 1.10, "u": {"age": 30, "tags": []}, "code": 7, "note": "\\ud800"}',
+        '\ufeff{"code": "x\\"\\u00e9", "u.age": "31", "l\\u0061bel": true, "note": {"a": [1]}}',
+        '{"code": "first", "u": {"age": NaN, "tags": [{"k": "\\ud83d\\ude00"}]}, "code": "last"}',
+    ]
+    path = write(tmp_path, "\n".join([*lines, ""]), "data.jsonl")
+    assert rows_of(read(path, Columns(text=("label",), ignore=("note",)))) == [
+        {"label": "1.10", "u.age": 30, "code": "7", "u.tags.0.k": None},
+        {"label": "true", "u.age": 31, "code": 'x"é', "u.tags.0.k": None},
+        {"label": None, "u.age": None, "code": "last", "u.tags.0.k": "😀"},
+    ]
+
+
+@pytest.mark.parametrize("odd", ["3", '"word"', '[1.5, "word"]', "[[1.5], [2]]"])
+def test_an_odd_value_among_embeddings_costs_only_its_row(tmp_path, odd):
+    lines = [f'{{"label": "a", "e": {e}}}\n' for e in [*["[0.5, 1]"] * 100, odd, "[]", "[2, 3]"]]
+    chunks = list(read(write(tmp_path, "".join(lines), "data"), set_aside=True))
+    assert [row["e"] for row in rows_of(chunks)[99:]] == [[0.5, 1], None, [2, 3]]
+    assert [bad.line for chunk in chunks for bad in chunk.bad] == [101]
+
+
 def test_parquet_ids_and_far_dates(tmp_path):
     uuid, never = UUID(int=2**127 + 5), datetime(9999, 12, 31)
     table = pa.table(
@@ -398,7 +420,9 @@ JSON_ROW = '{"size": 1, "city": "a", "label": "yes"}\n'
         ("", JSON_ROW, '{"size": 1,', "character"),
         ("", JSON_ROW, "[1]", "the line is not one JSON object"),
         ("", JSON_ROW, '{"size": "oops"}', "column 'size'"),
-        ("", JSON_ROW, '{"city": "\\ud800"}', ""),
+        ("", JSON_ROW, '{"city": "\\ud800"}', "column 'city'.*surrogate"),
+        ("", JSON_ROW, '{"\\udc00": 1}', "a key.*surrogate"),
+        ("", JSON_ROW, '{"city": ' + "[" * 70 + "1" + "]" * 70 + "}", "the line is nested deeper"),
     ],
 )
 def test_a_malformed_row(tmp_path, top, good, bad, where):

@@ -7,12 +7,14 @@ import json
 import os
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from reading import piped, read, rows_of, write
 
 from windshift.errors import InputError
+from windshift.streams.files.json_members import EMPTY, INVALID, LIST, OBJECT, Members
 from windshift.streams.files.schema import Schema
 from windshift.streams.source import Columns, ReadOptions
 
@@ -80,6 +82,55 @@ def test_utf_8_is_never_taken_for_windows_1252(text):
     assert schema.decoded(text.encode()) == unicodedata.normalize(
         "NFC", text.removeprefix("\ufeff")
     )
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=6,
+)
+JSON_PIECES = [*'{}[]",:\\ \t\x01u0-.eE+1', "null", "NaN", "-Infinity", "\\ud83d", "\\uDE00", "é"]
+
+
+@seeded
+@given(
+    row=st.dictionaries(st.text(max_size=3), json_values, max_size=4),
+    indent=st.sampled_from([None, 1]),
+    ascii=st.booleans(),
+    edits=st.lists(
+        st.tuples(st.integers(0, 999), st.integers(0, 1), st.sampled_from(["", *JSON_PIECES])),
+        max_size=30,
+    ),
+)
+def test_json_members_are_those_that_the_json_module_finds(row, indent, ascii, edits):
+    def found(members):
+        pairs = sorted((i, key) for key, which, _ in members.by_key() for i in which.tolist())
+        values = members.values(np.arange(len(pairs))).to_pylist()
+        for i, key in pairs:
+            key, value = key.decode(errors="surrogatepass"), values[i]
+            if (inner := members.kinds[i]) in (OBJECT, LIST):
+                yield key, list(found(members.inside(np.array([i]), int(inner))))
+            else:
+                yield key, [] if inner == EMPTY else value and value.decode(errors="surrogatepass")
+
+    def expected(value):
+        if isinstance(value, tuple | list):
+            pairs = value if isinstance(value, tuple) else enumerate(value)
+            return [(str(key), expected(each)) for key, each in pairs]
+        return json.dumps(value) if isinstance(value, bool) else b"" if value == "" else value
+
+    as_written = dict.fromkeys(["parse_int", "parse_float", "parse_constant"], str)
+    sound = json.dumps(row, indent=indent, ensure_ascii=ascii)
+    for at, cut, piece in [(0, 0, ""), *edits]:
+        text = sound[: at % len(sound)] + piece + sound[at % len(sound) + cut :]
+        data = text.encode(errors="surrogatepass")
+        members = Members(data, np.array([0]), np.array([len(data)]), OBJECT)
+        try:
+            value = json.loads(text, object_pairs_hook=tuple, **as_written)
+        except ValueError:
+            assert members.counts[0] == INVALID
+        else:
+            assert list(found(members)) == expected(value)
 
 
 PIECES = [

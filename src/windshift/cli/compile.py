@@ -16,7 +16,9 @@ def compile(
     """Compile all that a method needs ahead of its first run, as when building an image."""
     from windshift.core.code_cache import writable_folder
     from windshift.monitor.monitor import Monitor
+    from windshift.streams.files.jsonl import JsonRows
     from windshift.streams.payments import payments
+    from windshift.streams.source import Columns, ReadOptions
 
     folder = writable_folder()
     require(folder is not None, "no cache folder can be written; set NUMBA_CACHE_DIR to one")
@@ -39,4 +41,5 @@ def compile(
         regression = Monitor(task="regression")
         regression.run(made.log.select(["goods"]), amounts, prediction=amounts.round())
         regression.overview()
+    JsonRows(Columns(), ReadOptions()).convert([b'{"x": 1}'])
     say(f"The compiled code is in {folder}")

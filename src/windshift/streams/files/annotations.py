@@ -3,9 +3,7 @@
 import re
 from collections.abc import Collection
 
-import pyarrow as pa
-
-from windshift.streams.files.spellings import count_numbers, looks_like_a_value
+from windshift.streams.files.spellings import is_number, looks_like_a_value
 from windshift.streams.missing import NOT_A_VALUE
 
 _TOTALS = re.compile(
@@ -19,8 +17,7 @@ def totals_word(cells: list[str]) -> str | None:
     word, *others = [cell for cell in map(str.strip, cells) if cell] or [""]
     if not _TOTALS.fullmatch(word):
         return None
-    values = [cell for cell in others if cell not in NOT_A_VALUE]
-    return word if count_numbers(pa.array(values, pa.string())) == len(values) else None
+    return word if all(cell in NOT_A_VALUE or is_number(cell) for cell in others) else None
 
 
 def is_units(row: list[str], below: list[list[str]], roles: Collection[int]) -> bool:

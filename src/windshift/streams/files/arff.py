@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -95,9 +96,9 @@ class Arff(Layout):
         cells = arrow_cells(block, self.schema, self.names, ",", quote, spare)
         return cells if cells and len(next(iter(cells.values()))) == line_count else None
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        parsed, rows = Parsed(), []
-        for number, raw in enumerate(lines):
+    def parse(self, block: bytes, bounds: np.ndarray, final: bool) -> Parsed:
+        parsed, rows, starts = Parsed(), [], []
+        for number, raw in enumerate(block.splitlines()):
             line = raw.strip().decode("latin-1")
             if not line or line.startswith("%"):
                 continue
@@ -110,7 +111,8 @@ class Arff(Layout):
                 parsed.faults[number] = wrong_width(len(row), self.names)
             else:
                 rows.append(row)
-                parsed.spans.append(range(number, number + 1))
+                starts.append(number)
+        parsed.starts, parsed.stops = starts, [start + 1 for start in starts]
         parsed.cells = transposed(rows, self.names)
         return parsed
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.errors import InputError
-from windshift.streams.files.cells import NUMBERS
+from windshift.streams.files.cells import NUMBERS, without_nan
 from windshift.streams.files.schema import DATE, NUMBER, TEXT, Schema
 from windshift.streams.files.spellings import TIMESTAMP
 
@@ -40,9 +40,7 @@ def cells_of(schema: Schema, name: str, column: pa.Array) -> pa.Array:
     if pa.types.is_fixed_size_binary(column.type):
         column = column.cast(pa.binary())
     if pa.types.is_floating(column.type):
-        column = column if kind == TEXT else column.cast(pa.float64())
-        if (is_nan := pc.is_nan(column)).true_count:
-            column = pc.if_else(is_nan, None, column)
+        column = without_nan(column if kind == TEXT else column.cast(pa.float64()))
     if kind in (NUMBER, DATE) and kind == _kind(name, column.type):
         return column.cast(pa.float64() if kind == NUMBER else TIMESTAMP, safe=False)
     coded = pa.types.is_dictionary(column.type)

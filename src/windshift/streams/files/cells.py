@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,12 +12,20 @@ NUMBERS = pa.list_(pa.float64())
 
 def without_rows(rows: pa.RecordBatch, unwanted: Iterable[int]) -> pa.RecordBatch:
     """The other rows, with no trace of these in a dictionary."""
-    kept = pa.array(sorted(set(range(len(rows))).difference(unwanted)), pa.int64())
-    columns = [
-        c.dictionary_decode().dictionary_encode() if pa.types.is_dictionary(c.type) else c
-        for c in rows.take(kept).columns
-    ]
+    kept = np.ones(len(rows), bool)
+    kept[np.fromiter(unwanted, int)] = False
+    columns = rows.filter(kept).columns
+    for place, column in enumerate(columns):
+        if pa.types.is_dictionary(column.type):
+            used = column.indices.dictionary_encode()
+            words = column.dictionary.take(used.dictionary)
+            columns[place] = pa.DictionaryArray.from_arrays(used.indices, words, safe=False)
     return pa.RecordBatch.from_arrays(columns, rows.schema.names)
+
+
+def bytes_of(cells: pa.Array) -> bytes:
+    """All that an array of bytes holds, which for a slice is more than its own cells."""
+    return bytes(cells.buffers()[2] or b"")
 
 
 def lists_of(name: str, column: pa.Array, length: int, faults: Faults) -> pa.Array:
@@ -41,6 +50,11 @@ def nulled(values: pa.Array, unwanted: pa.Array) -> pa.Array:
     if not found.true_count:
         return values
     return pc.if_else(found, pa.nulls(len(values), values.type), values)
+
+
+def without_nan(floats: pa.Array) -> pa.Array:
+    is_nan = pc.is_nan(floats)
+    return pc.if_else(is_nan, None, floats) if is_nan.true_count else floats
 
 
 def record_faults(faults: Faults, name: str, cells: pa.Array, read: pa.Array, why: str) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -97,8 +98,9 @@ class Delimited(Layout):
         may_be_blank = self.schema.columns.only  # which then says nothing of the whole row
         return cells if may_be_blank or any(map(_never_blank, cells.values())) else None
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        parsed, rows, width = Parsed(), [], len(self.names)
+    def parse(self, block: bytes, bounds: np.ndarray, final: bool) -> Parsed:
+        lines, width = block.splitlines(keepends=True), len(self.names)
+        parsed, rows, starts, stops = Parsed(), [], [], []
         read = [i for i, name in enumerate(self.names) if not self.schema.columns.skips(name)]
         start, records = 0, self._records(lines)
         while start < len(lines):
@@ -117,12 +119,13 @@ class Delimited(Layout):
                 continue
             if fits and any(row[i].strip(" \t") for i in read):
                 rows.append(row)
-                parsed.spans.append(span)
+                starts.append(start)
+                stops.append(span.stop)
             elif not fits and not _is_blank(row):
                 parsed.faults[start] = wrong_width(len(row), self.names)
             start = span.stop
         self._rereads_left += 100 * len(rows)
-        parsed.cells = transposed(rows, self.names)
+        parsed.cells, parsed.starts, parsed.stops = transposed(rows, self.names), starts, stops
         return parsed
 
     def _records(self, lines: Sequence[bytes], first: int = 0) -> Iterator[tuple[list[str], int]]:

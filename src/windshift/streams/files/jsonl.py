@@ -2,29 +2,50 @@
 
 import json
 import logging
+import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import chain, islice
-from types import NoneType
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from windshift.errors import InputError
-from windshift.streams.files.cells import NUMBERS, Faults, without_rows
+from windshift.errors import InputError, require
+from windshift.streams.files import spellings
+from windshift.streams.files.cells import NUMBERS, Faults, bytes_of, record_faults, without_rows
+from windshift.streams.files.json_members import (
+    EMPTY,
+    INVALID,
+    LIST,
+    MAX_DEPTH,
+    NULL,
+    OBJECT,
+    Members,
+)
 from windshift.streams.files.layout import Layout, Parsed
-from windshift.streams.files.schema import LIST, Schema, listed
+from windshift.streams.files.schema import TOO_WIDE, Schema, folded, listed
 from windshift.streams.source import MAX_COLUMNS, Columns, ReadOptions
 
-# Numbers stay as written, so that a long id is exact and one typing rule serves every format.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
 FEW_ROWS = 100  # too few to show that a named column does not exist, if more may come
 _LONG_LIST = 16  # a shorter list of whole numbers is more likely ids than an embedding
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")  # as UTF-8 would have it
+_HALF_A_PAIR = "holds half of a surrogate pair, which is no character"
 log = logging.getLogger("windshift")
+
+
+class _Field(NamedTuple):
+    """A column's values in some rows. There may be several, as from `a.b` and `b` inside `a`."""
+
+    members: Members
+    which: np.ndarray
+    rows: np.ndarray
+    is_embedding: bool = False
+
+    def where(self, wanted: np.ndarray) -> "_Field":
+        return self._replace(which=self.which[wanted], rows=self.rows[wanted])
 
 
 class JsonLines(Layout):
@@ -35,47 +56,44 @@ class JsonLines(Layout):
     def __init__(self, schema: Schema, live: bool) -> None:
         self.schema, self._live = schema, live
         self._awaited: set[str] = set()
-        self._has_lists = False
         schema.decimal = schema.options.decimal or "."
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        return self.parse_lines(lines, until_new_key=not self.schema.names)
+    def parse(self, block: bytes, bounds: np.ndarray, final: bool) -> Parsed:
+        return self.parse_lines(block, bounds, until_new_key=not self.schema.names)
 
-    def parse_lines(self, lines: Sequence[bytes], until_new_key: bool) -> Parsed:
+    def parse_lines(self, data: bytes, bounds: np.ndarray, until_new_key: bool) -> Parsed:
         """`until_new_key` stops where one comes late, so that it counts as an added column."""
-        parsed, objects = Parsed(), {}
-        for number, line in enumerate(lines):
-            if line and not line.isspace():
-                try:
-                    objects[number] = self._object(line.removeprefix(BOM_UTF8))
-                except json.JSONDecodeError as error:
-                    parsed.faults[number] = (
-                        f"character {error.pos + 1}: not JSON Lines ({error.msg})"
-                    )
-                except (ValueError, RecursionError) as error:
-                    parsed.faults[number] = str(error)
-        if not objects:
+        members = Members(data, bounds[:-1], bounds[1:], OBJECT)
+        lines = np.flatnonzero(members.counts >= 0)
+        parsed = Parsed(starts=lines, stops=lines + 1)
+        for line in np.flatnonzero(members.counts == INVALID).tolist():
+            parsed.faults[line] = _why_invalid(data[bounds[line] : bounds[line + 1]])
+        if not len(lines):
             return parsed
-        lists = self._embeddings(objects) if self._has_lists else set()
-        if until_new_key:
-            early = set(chain.from_iterable(islice(objects.values(), FEW_ROWS)))
-            late = (number for number, row in objects.items() if not row.keys() <= early)
-            if stop := next(late, None):
-                parsed = self.parse_lines(lines[:stop], until_new_key=False)
-                parsed.unfinished = stop
-                return parsed
-        keys = list(dict.fromkeys(chain.from_iterable(objects.values())))
+        found = defaultdict(list)
+        for key, field in self._fields(members, np.arange(len(lines)), "", parsed.wrong):
+            found[key].append(field)
+            require(len(found) <= MAX_COLUMNS, TOO_WIDE)
+        firsts = {
+            key: min((each.rows[0], each.members.start(each.which[0])) for each in fields)
+            for key, fields in found.items()
+        }
+        late = [row for row, _ in firsts.values() if row >= FEW_ROWS]
+        if until_new_key and late:
+            stop = int(lines[min(late)])
+            parsed = self.parse_lines(data, bounds[: stop + 1], until_new_key=False)
+            parsed.unfinished = stop
+            return parsed
+        keys = sorted(found, key=firsts.__getitem__)
         names = self.schema.spelled(keys)
         if not self.schema.names:
-            self._adopt(names, patient=self._live and len(objects) < FEW_ROWS)
+            self._adopt(names, patient=self._live and len(lines) < FEW_ROWS)
         self.schema.include(names)
         self._awaited.difference_update(names)
         key_of = dict(zip(names, keys, strict=True))
-        parsed.spans = [range(number, number + 1) for number in objects]
         for name in self.schema.names:
-            key = key_of.get(name, name)
-            values = [row.get(key) for row in objects.values()]
-            parsed.cells[name] = _number_lists(values) if key in lists else _strings(values)
+            fields = found.get(key_of.get(name, name), [])
+            parsed.cells[name] = _cells(name, fields, len(lines), parsed.wrong)
         return parsed
 
     def finish(self) -> None:
@@ -92,52 +110,46 @@ class JsonLines(Layout):
         later = sorted({*self._awaited, *columns.optional} - {*names})
         self.schema.adopt([*names, *later, *columns.ignore])
 
-    def _object(self, line: bytes) -> dict[str, Any]:
-        if not isinstance(row := _decode(self.schema.decoded(line)), dict):
-            raise ValueError("the line is not one JSON object")
-        if b"[" in line or line.count(b"{") > 1:
-            row = dict(islice(self._flat(row, ""), MAX_COLUMNS + 1))
-        if b"\\ud" in line or b"\\uD" in line:  # half of a surrogate pair raises here
-            ignore = self.schema.columns.ignore
-            "".join(f"{key}{value}" for key, value in row.items() if key not in ignore).encode()
-        return row
-
-    def _flat(self, nest: dict | list, prefix: str) -> Iterator[tuple[str, Any]]:
-        """A list of numerals stays whole, until `_embeddings` has judged its column."""
-        for key, value in nest.items() if isinstance(nest, dict) else enumerate(nest):
-            name = f"{prefix}{key}"
-            if not isinstance(value, dict | list):
-                yield name, value
-            elif name in self.schema.columns.ignore:
+    def _fields(
+        self, members: Members, rows: np.ndarray, prefix: str, wrong: Faults
+    ) -> Iterator[tuple[str, _Field]]:
+        """Nested values become columns such as `user.age` and `tags.0`."""
+        for key, which, owners in members.by_key():
+            field, kinds = _Field(members, which, rows[owners]), members.kinds[which]
+            if _SURROGATE.search(key):
+                wrong.update(dict.fromkeys(field.rows.tolist(), f"a key {_HALF_A_PAIR}"))
                 continue
-            elif isinstance(value, list) and value and set(map(type, value)) <= {str, NoneType}:
-                self._has_lists = True
-                yield name, value
-            else:
-                yield from self._flat(value, f"{name}.")
+            name = prefix + self.schema.decoded(key)
+            nests = {
+                kind: kinds == kind for kind in (OBJECT, LIST, EMPTY) if kind in kinds.tobytes()
+            }
+            is_skipped = bool(nests) and self._skips_nested(name)
+            if not is_skipped and self._is_embedding(name, members, which[nests.get(LIST, [])]):
+                field = field._replace(is_embedding=True)
+                nests.pop(LIST, None)
+            flat = field.where(~np.any([*nests.values()], axis=0)) if nests else field
+            if len(flat.rows):
+                yield name, flat
+            for kind, is_nest in nests.items():
+                if kind != EMPTY and not is_skipped:
+                    inside = members.inside(which[is_nest], kind)
+                    yield from self._fields(inside, field.rows[is_nest], f"{name}.", wrong)
 
-    def _embeddings(self, objects: dict[int, dict[str, Any]]) -> set[str]:
-        """The keys whose lists are embeddings. Other lists become a column for each item."""
-        found = defaultdict(list)
-        for row in objects.values():
-            for key in [key for key, value in row.items() if type(value) is list]:
-                found[key].append(row)
-        embeddings = {key for key, rows in found.items() if self._is_embedding(key, rows)}
-        for key in [key for key in found if key not in embeddings]:
-            for row in found[key]:
-                items = enumerate(row.pop(key)[: MAX_COLUMNS + 1])
-                row.update((f"{key}.{i}", item) for i, item in items)
-        return embeddings
+    def _skips_nested(self, key: str) -> bool:
+        columns = self.schema.columns
+        if columns.only:
+            return not any(f"{folded(n)}.".startswith(f"{folded(key)}.") for n in columns.needed)
+        return key in columns.ignore
 
-    def _is_embedding(self, key: str, rows: list[dict[str, Any]]) -> bool:
+    def _is_embedding(self, key: str, members: Members, lists: np.ndarray) -> bool:
         schema, columns = self.schema, self.schema.columns
-        if key in schema.kinds:
-            return schema.kinds[key].startswith(LIST)
+        if key in schema.kinds or not len(lists):
+            return schema.list_length(key) > 0
         named = (*schema.names, *schema.kinds, *columns.needed, *columns.ignore)
         if any(name.startswith(f"{key}.") for name in named):  # its items are used one by one
             return False
-        lists = _number_lists([row[key] for row in rows[:FEW_ROWS]])
-        lengths, values = pc.list_value_length(lists).unique().to_pylist(), lists.flatten()
+        sample = _number_lists(members, lists[:FEW_ROWS])
+        lengths, values = pc.list_value_length(sample).unique().to_pylist(), sample.flatten()
         has_fractions = pc.not_equal(values, pc.floor(values)).true_count
         return len(lengths) == 1 and lengths[0] >= (2 if has_fractions else _LONG_LIST)
 
@@ -156,31 +168,64 @@ class JsonRows:
 
     def convert(self, messages: Sequence[bytes]) -> tuple[pa.RecordBatch, Faults]:
         """A row for each sound message, in order, and the fault in each other one, by index."""
+        bounds = np.append(0, np.fromiter(map(len, messages), np.int64).cumsum())
         try:
-            parsed = self._layout.parse_lines(messages, until_new_key=False)
+            parsed = self._layout.parse_lines(b"".join(messages), bounds, until_new_key=False)
         except InputError as error:
             raise InputError(f"the stream {error}") from None
-        faults = {i: "the message is empty" for i, raw in enumerate(messages) if not raw.strip()}
-        faults |= parsed.faults
-        if not parsed.spans:
+        others = np.delete(np.arange(len(messages)), parsed.starts).tolist()
+        faults = dict.fromkeys(others, "the message is empty") | parsed.faults
+        if not len(parsed.starts):
             return self._schema.no_rows(), faults
         rows, wrong = self._schema.convert(parsed.cells)
-        faults |= {parsed.spans[row].start: why for row, why in wrong.items()}
+        wrong |= parsed.wrong
+        faults |= {parsed.span(row).start: why for row, why in wrong.items()}
         return without_rows(rows, wrong) if wrong else rows, faults
 
 
-def _number_lists(values: list[Any]) -> pa.Array:
-    """An empty list stands for what is not a list of numbers, and fits no embedding."""
-    with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
-        if all(value is None or type(value) is list for value in values):
-            return pa.array(values, pa.list_(pa.string())).cast(NUMBERS)
-    if len(values) == 1:
-        return pa.array([[]], NUMBERS)
-    return pa.concat_arrays([_number_lists([value]) for value in values])
-
-
-def _strings(values: list[Any]) -> pa.Array:
+def _why_invalid(line: bytes) -> str:
+    too_deep = f"the line is nested deeper than the limit of {MAX_DEPTH}"
     try:
-        return pa.array(values, pa.string())
-    except pa.ArrowTypeError:
-        return pa.array([json.dumps(v) if type(v) is bool else v for v in values], pa.string())
+        value = json.loads(line.removeprefix(BOM_UTF8).decode(errors="replace"), parse_int=str)
+    except json.JSONDecodeError as error:
+        return f"character {error.pos + 1}: not JSON Lines ({error.msg})"
+    except RecursionError:
+        return too_deep
+    return too_deep if isinstance(value, dict) else "the line is not one JSON object"
+
+
+def _cells(name: str, fields: list[_Field], count: int, wrong: Faults) -> pa.Array:
+    columns = []
+    for members, which, rows, is_embedding in fields:
+        by_row = np.full(count, -1)
+        by_row[rows] = which  # of a key that is repeated, the last
+        if is_embedding:
+            return _number_lists(members, by_row)
+        columns.append(members.values(by_row).cast(pa.binary()))
+    cells = reduce(pc.coalesce, columns) if columns else pa.nulls(count, pa.binary())
+    if b"\xed" in bytes_of(cells):
+        is_broken = pc.match_substring_regex(cells, _SURROGATE.pattern)
+        whole = pc.if_else(is_broken, None, cells)
+        record_faults(wrong, name, cells, whole, _HALF_A_PAIR)
+        return whole
+    return cells
+
+
+def _number_lists(members: Members, which: np.ndarray) -> pa.Array:
+    """Null for member -1. An empty list stands for what is not a list of numbers."""
+    kinds = np.where(which < 0, NULL, members.kinds[which])
+    is_list = kinds == LIST
+    items = members.inside(which[is_list], LIST)
+    text = items.values(np.arange(len(items.kinds)))
+    lengths = np.zeros(len(which), np.int64)
+    lengths[is_list] = items.counts
+    try:
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        is_word = pc.invert(pc.match_substring_regex(text, spellings.PLAIN_NUMBER)).fill_null(False)
+        owners = np.repeat(np.arange(len(which)), lengths)
+        lengths[owners[is_word.to_numpy(zero_copy_only=False)]] = 0
+        numbers = text.filter(lengths[owners] > 0).cast(pa.float64())
+    offsets = np.append(0, lengths.cumsum()).astype(np.int32)
+    is_null = pa.array(kinds == NULL)
+    return pa.ListArray.from_arrays(offsets, numbers, NUMBERS, mask=is_null)

@@ -1,8 +1,10 @@
 """What the text formats have in common."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -17,9 +19,14 @@ class Parsed:
     """A block of lines, split into cells. Lines are counted from 0."""
 
     cells: dict[str, pa.Array] = field(default_factory=dict)
-    spans: list[range] = field(default_factory=list)  # the lines of each row of cells
+    starts: Sequence[int] | np.ndarray = ()  # the first line of each row of cells
+    stops: Sequence[int] | np.ndarray = ()  # the line after each
+    wrong: Faults = field(default_factory=dict)  # by row of cells
     faults: Faults = field(default_factory=dict)  # by line, for those that gave no row
     unfinished: int | None = None  # the first line of a row that is left for the next block
+
+    def span(self, row: int) -> range:
+        return range(self.starts[row], self.stops[row])
 
 
 class Layout:
@@ -36,8 +43,8 @@ class Layout:
         """The cells of a block with nothing odd in it, at Arrow's speed."""
         return None
 
-    def parse(self, lines: list[bytes], final: bool) -> Parsed:
-        """`final` says that no more lines can come to finish the first row."""
+    def parse(self, block: bytes, bounds: np.ndarray, final: bool) -> Parsed:
+        """`bounds` are of its lines. `final`: no more can come to finish the first row."""
         raise NotImplementedError
 
     def check(self, rows: pa.RecordBatch) -> Faults:
@@ -78,7 +85,8 @@ def arrow_cells(
 
 def spaced_quote(block: bytes, delimiter: str, quote: str) -> bool:
     """Whether a cell may have spaces before its opening quote, which Arrow would take as text."""
-    if f" {quote}".encode() not in block:
+    codes = np.frombuffer(block, np.uint8)
+    if b" " not in block or not ((codes[:-1] == ord(" ")) & (codes[1:] == ord(quote))).any():
         return False
     return bool(re.search(rf"[{re.escape(delimiter)}\r\n] +{quote}".encode(), b"\n" + block))
 

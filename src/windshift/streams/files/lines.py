@@ -119,12 +119,20 @@ class Lines:
 
 def count_lines(block: bytes) -> int:
     """The line ends in `block`, of all three kinds."""
+    return int(np.count_nonzero(_line_ends(block)))
+
+
+def line_bounds(block: bytes) -> np.ndarray:
+    """Where each line starts, and then where the last one stops."""
+    return np.concatenate([[0], np.flatnonzero(_line_ends(block)[:-1]) + 1, [len(block)]])
+
+
+def _line_ends(block: bytes) -> np.ndarray:
     codes = np.frombuffer(block, np.uint8)
     ends = codes == 10
     if b"\r" in block:
-        returns = codes == 13
-        return int(np.count_nonzero(ends | returns) - np.count_nonzero(returns[:-1] & ends[1:]))
-    return int(np.count_nonzero(ends))
+        ends |= (codes == 13) & ~np.append(ends[1:], False)
+    return ends
 
 
 def _head(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import filterfalse, islice
 from typing import Any
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,10 +15,12 @@ from windshift.streams.files import spellings
 from windshift.streams.files.cells import (
     NUMBERS,
     Faults,
+    bytes_of,
     lists_of,
     nulled,
     record_faults,
     respelled,
+    without_nan,
 )
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.missing import MISSING, NOT_A_VALUE
@@ -26,7 +30,7 @@ SAMPLE_VALUES = 1000
 NUMBER, DATE, TEXT = "number", "date", "text"
 BLANKS = "blanks"  # nothing so far but None, - and the like, which were passed on as text
 LIST = "list of "  # and how many numbers
-_TOO_WIDE = f"has more than the limit of {MAX_COLUMNS:,} columns"
+TOO_WIDE = f"has more than the limit of {MAX_COLUMNS:,} columns"
 _TRUTHS = pa.array(["true", "false"])
 
 
@@ -92,13 +96,25 @@ class Schema:
             self.warn("is not UTF-8, and is read as Windows-1252; --encoding names another.")
         return normalize("NFC", text.unicode_markup or "")
 
+    def decoded_cells(self, cells: pa.Array) -> pa.Array:
+        with suppress(pa.ArrowInvalid):  # not UTF-8
+            text = cells.cast(pa.string())
+            if is_normalized("NFC", bytes_of(cells).decode(errors="replace")):
+                return text
+        return pa.array([cell and self.decoded(cell) for cell in cells.to_pylist()], pa.string())
+
     def width(self) -> int:
         """The values in a row."""
-        return sum(_length(self.kinds.get(name, "")) or 1 for name in self.names)
+        return sum(self.list_length(name) or 1 for name in self.names)
+
+    def list_length(self, name: str) -> int:
+        """0 for a column of single values."""
+        kind = self.kinds.get(name, "")
+        return int(kind.removeprefix(LIST)) if kind.startswith(LIST) else 0
 
     def spelled(self, found: Sequence[str]) -> list[str]:
         """A file's names, made distinct, and spelled as the options and earlier files have them."""
-        require(len(found) <= MAX_COLUMNS, _TOO_WIDE)
+        require(len(found) <= MAX_COLUMNS, TOO_WIDE)
         found = [name.strip() or str(i) for i, name in enumerate(found, 1)]
         taken, wanted = (
             set(found),
@@ -135,7 +151,7 @@ class Schema:
         """Read these columns too."""
         kept = (name for name in self._with_partition(names) if not self.columns.skips(name))
         self.names = list(dict.fromkeys([*self.names, *kept]))
-        require(len(self.names) <= MAX_COLUMNS, _TOO_WIDE)
+        require(len(self.names) <= MAX_COLUMNS, TOO_WIDE)
 
     @property
     def stored(self) -> list[str]:
@@ -147,8 +163,8 @@ class Schema:
         for name in {name for each in partitions for name in each}.difference(self.kinds):
             values = self._values(pa.array({each.get(name) for each in partitions}, pa.string()))
             words = values.drop_null().to_pylist()
-            are_numbers = spellings.count_numbers(values.drop_null()) == len(words)
-            are_dates = all(spellings.date(w, "dmy") or spellings.date(w, "mdy") for w in words)
+            are_numbers = all(map(spellings.is_number, words))
+            are_dates = all(map(spellings.is_date, words))
             if not (are_numbers or are_dates or name == self.columns.time):
                 self.kinds[name] = TEXT
 
@@ -177,7 +193,7 @@ class Schema:
             numeric = [c for name, c in columns.items() if self.kinds.get(name) == NUMBER]
             self.decimal = spellings.decimal_mark(numeric, self.expects_decimal_comma)
         for name, column in columns.items():
-            if column.type == NUMBERS and not _length(self.kinds.get(name, "")):
+            if column.type == NUMBERS and not self.list_length(name):
                 columns[name] = pa.nulls(len(column))
                 record_faults(
                     faults, name, column, columns[name], "is a list, unlike earlier values"
@@ -189,7 +205,7 @@ class Schema:
             elif self.kinds[name] == DATE:
                 zone = "UTC" if name in self.zoned else None
                 columns[name] = self._dates(name, column, faults).cast(pa.timestamp("us", zone))
-            elif length := _length(self.kinds[name]):
+            elif length := self.list_length(name):
                 columns[name] = lists_of(name, column, length, faults)
             elif name not in self.columns.exact:
                 columns[name] = self._categories(name, column)
@@ -203,19 +219,29 @@ class Schema:
             or cells.type == NUMBERS
         ):
             return cells
+        if kind in (NUMBER, None) and (floats := self._plain_numbers(cells)) is not None:
+            self.kinds[name] = NUMBER
+            return floats
         exact = name in self.columns.exact
         coded = pa.types.is_dictionary(cells.type) or (kind == TEXT and not exact)
         cells = cells.dictionary_encode() if coded else cells
         raw = cells.dictionary if coded else cells
-        text = raw.view(pa.string()) if raw.type == pa.binary() else raw.cast(pa.string())
-        if raw.type == pa.binary() and pc.all(pc.string_is_ascii(text)).as_py() is False:
-            text = pa.array([cell and self.decoded(cell) for cell in raw.to_pylist()], pa.string())
+        text = self.decoded_cells(raw) if raw.type == pa.binary() else raw.cast(pa.string())
         text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\ufeff")
         if name in self.columns.classes and self._may_be_classes:
             marked = pc.utf8_replace_slice(text, 0, 0, DOUBTFUL)
             text = pc.if_else(pc.is_in(text, self._missing[1:]), marked, text)
         text = nulled(text, self._missing[:1] if exact else self._missing)
         return respelled(cells, text) if coded else text
+
+    def _plain_numbers(self, cells: pa.Array) -> pa.Array | None:
+        """Those that need no cleaning, unless all are missing."""
+        if self.decimal != "." or cells.type not in (pa.binary(), pa.string()):
+            return None
+        if (floats := spellings.plain_numbers(cells)) is None:
+            return None
+        floats = without_nan(floats)
+        return floats if floats.null_count < len(floats) else None
 
     def _categories(self, name: str, column: pa.Array) -> pa.Array:
         column = column.dictionary_encode()
@@ -230,7 +256,8 @@ class Schema:
 
     def _settle_kind(self, name: str, column: pa.Array, faults: Faults) -> None:
         if column.type == NUMBERS:
-            self.kinds[name] = f"{LIST}{len(column.drop_null()[0])}"
+            lengths = pc.list_value_length(column).to_pylist()
+            self.kinds[name] = f"{LIST}{next(filter(None, lengths))}"
             return
         values = self._values(column)
         sample = values.drop_null()[:SAMPLE_VALUES]
@@ -238,13 +265,7 @@ class Schema:
         if not len(sample):
             self.kinds.update({} if is_time else {name: BLANKS})
             return
-        kind = NUMBER
-        if not _nearly_all(spellings.count_numbers(sample), len(sample)):
-            counts = Counter(sample.to_pylist()).items()
-            dates = sum(
-                n for v, n in counts if spellings.date(v, "dmy") or spellings.date(v, "mdy")
-            )
-            kind = DATE if is_time or _nearly_all(dates, len(sample)) else TEXT
+        kind = _kind_shown_by(sample, is_time)
         if kind != TEXT and name in self.kinds:
             why = "follows rows of None, - or the like; give that word as --missing, or give"
             record_faults(faults, name, values, pa.nulls(len(values)), f"{why} --categorical")
@@ -307,11 +328,18 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown if len(shown) <= 100 else [*shown[:90], "...", *shown[-9:]])
 
 
-def _length(kind: str) -> int:
-    """Of a column's lists; 0 if it has single values."""
-    return int(kind.removeprefix(LIST)) if kind.startswith(LIST) else 0
+def _kind_shown_by(sample: pa.Array, is_time: bool) -> str:
+    if spellings.plain_numbers(sample) is not None:
+        return NUMBER
+    if spellings.iso_dates(sample) is not None:
+        return DATE
+    words = sample.to_numpy(zero_copy_only=False).tolist()
+    if _nearly_all(spellings.is_number, words):
+        return NUMBER
+    return DATE if is_time or _nearly_all(spellings.is_date, words) else TEXT
 
 
-def _nearly_all(count: int, total: int) -> bool:
+def _nearly_all(test: Callable[[str], bool], words: list[str]) -> bool:
     """A stray word among numbers is a fault in its row, not a reason to read the column as text."""
-    return count >= 0.9 * total or (total - count <= 2 and 2 * count >= total)
+    allowed = max(len(words) // 10, min(2, len(words) // 2))
+    return next(islice(filterfalse(test, words), allowed, None), None) is None

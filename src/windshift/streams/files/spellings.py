@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TIMESTAMP = pa.timestamp("us")
+PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)$"  # as Arrow casts it
 
 # Meant as a number, whether or not it can be read: (12.5), 12.5-, 12.5 kg, 1,23,456.5.
-_NUMBER_LIKE = (
-    r"(?i)^\(?[-+−]?[$€£¥]? ?[-+−]?(\p{Nd}+([,.'\pZ]\d{3})*([.,．]\p{Nd}*)?|[.,]\d+)(e[-+]?\d+)?"
-    r"\pZ?[-)%$€£¥]?$|^[-+]?inf(inity)?$|^-?[\d,]+[.,]\d+ ?[\pL°/]{1,5}$"
+_NUMBER_LIKE = re.compile(
+    r"\(?[-+−]?[$€£¥]? ?[-+−]?(\d+([,.'\s]\d{3})*([.,．]\d*)?|[.,]\d+)(e[-+]?\d+)?\s?[-)%$€£¥]?"
+    r"|[-+]?inf(inity)?|-?[\d,]+[.,]\d+ ?([^\W\d_]|[°/]){1,5}",
+    re.IGNORECASE,
 )
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -20,19 +22,30 @@ _DATE = re.compile(
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?",
     re.ASCII,
 )
+_PROBE = 20  # values to try first, since a cast is slow to fail
 _MONTHS = "january february march april may june july august september october november december"
 
 
 def looks_like_a_value(cell: str) -> bool:
     """Whether it is meant as a number or a date."""
-    return bool(count_numbers(pa.array([cell])) or _DATE.fullmatch(cell.lower()))
+    return is_number(cell) or bool(_DATE.fullmatch(cell.lower()))
 
 
-def count_numbers(text: pa.Array) -> int:
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER_LIKE.fullmatch(cell))
+
+
+def is_date(cell: str) -> bool:
+    return bool(date(cell, "dmy") or date(cell, "mdy"))
+
+
+def plain_numbers(text: pa.Array) -> pa.Array | None:
+    """None unless all are written as programs write them."""
     try:
-        return len(text.cast(pa.float64()))
+        text[:_PROBE].cast(pa.float64())
+        return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        return pc.match_substring_regex(text, _NUMBER_LIKE).true_count
+        return None
 
 
 def decimal_mark(columns: list[pa.Array], comma_is_likely: bool) -> str | None:
@@ -53,11 +66,16 @@ def decimal_mark(columns: list[pa.Array], comma_is_likely: bool) -> str | None:
 
 def numbers(text: pa.Array, decimal: str) -> pa.Array:
     """Floats, with null for what is not a number under this decimal mark."""
-    if decimal == ".":
-        try:
-            return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+    if decimal != ".":
+        return _formatted_numbers(text, decimal)
+    if (floats := plain_numbers(text)) is not None:
+        return floats
+    is_plain = pc.match_substring_regex(text, PLAIN_NUMBER).fill_null(True)
+    floats, is_other = pc.if_else(is_plain, text, None).cast(pa.float64()), pc.invert(is_plain)
+    return pc.replace_with_mask(floats, is_other, _formatted_numbers(text.filter(is_other), "."))
+
+
+def _formatted_numbers(text: pa.Array, decimal: str) -> pa.Array:
     group = rf"[{'.' if decimal == ',' else ','}'\pZ]"
     text = pc.replace_substring_regex(text, r"^([-+−]?)[$€£¥] ?|\pZ?[%$€£¥]$", r"\1")
     text = pc.replace_substring(text, "−", "-")
@@ -70,7 +88,7 @@ def numbers(text: pa.Array, decimal: str) -> pa.Array:
 def iso_dates(text: pa.Array) -> pa.Array | None:
     for zone in (None, "UTC"):
         try:
-            text[:1].cast(pa.timestamp("us", zone))  # a failing cast is slow, so try one first
+            text[:_PROBE].cast(pa.timestamp("us", zone))
             return text.cast(pa.timestamp("us", zone)).cast(TIMESTAMP)
         except pa.ArrowInvalid:
             pass

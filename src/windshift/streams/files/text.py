@@ -1,7 +1,8 @@
-"""A text file, block by block: through Arrow where it is clean, line by line where not."""
+"""A text file, block by block: with each fault traced to its line."""
 
 import os
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from windshift.errors import require
@@ -10,12 +11,13 @@ from windshift.streams.files.cells import Faults, without_rows
 from windshift.streams.files.delimited import Delimited
 from windshift.streams.files.jsonl import JsonLines
 from windshift.streams.files.layout import MAX_ROW_LINES, Layout
-from windshift.streams.files.lines import Lines, count_lines
+from windshift.streams.files.lines import Lines, count_lines, line_bounds
 from windshift.streams.files.positions import size_and_time
 from windshift.streams.files.progress import Progress
 from windshift.streams.files.unpacking import PIECE_BYTES
 from windshift.streams.source import MAX_LINE_BYTES, BadRow, Chunk
 
+_BYTES_A_COLUMN = 1 << 15  # of a block, so that its cells outweigh each column's fixed cost
 MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet can leave a million
 MAX_BLANK_BYTES = 128 << 20
 # For how long after a file was written to its last line, if it has no end, may yet be finished.
@@ -37,12 +39,14 @@ class TextFile:
         except EOFError:
             return
         self._skip_what_was_read(layout)
-        size = max(PIECE_BYTES, min(4096 * len(self.schema.names), MAX_LINE_BYTES))
+        size = PIECE_BYTES
         while block := self.source.peek(size):
             line_count = count_lines(block)
             if line_count > (most := self.progress.chunk_rows()):
                 size = int(0.9 * len(block) * most / line_count)
                 continue
+            wanted = min(_BYTES_A_COLUMN * len(self.schema.names), MAX_LINE_BYTES)
+            size = wanted if size < wanted and line_count * wanted < most * len(block) else size
             is_last = len(block) == len(self.source.buffer)
             if is_last and (totals := layout.totals_start(block, self.last_block)) is not None:
                 block = block[:totals]
@@ -58,7 +62,7 @@ class TextFile:
             rows, faults = self.schema.convert(cells) if cells else (None, {})
             if rows is None or faults or layout.check(rows):
                 before = self.source.offset
-                yield from self._line_by_line(layout, block)
+                yield from self._parsed(layout, block)
                 if self.source.offset == before:
                     break
             else:
@@ -115,42 +119,45 @@ class TextFile:
                     "it is not read again."
                 )
 
-    def _line_by_line(self, layout: Layout, block: bytes) -> Iterator[Chunk]:
+    def _parsed(self, layout: Layout, block: bytes) -> Iterator[Chunk]:
         """Read a block in a way that can say where each fault is."""
         final = False
         while True:
-            lines = block.splitlines(keepends=True)
+            bounds = line_bounds(block)
+            count = len(bounds) - 1
             with self.progress.naming_the_file():
-                parsed = layout.parse(lines, final)
+                parsed = layout.parse(block, bounds, final)
             if parsed.unfinished != 0:
                 break
             block, shorter = self.source.peek_past(block), block
-            final = block == shorter or len(lines) > MAX_ROW_LINES or len(shorter) > MAX_LINE_BYTES
+            final = block == shorter or count > MAX_ROW_LINES or len(shorter) > MAX_LINE_BYTES
         faults = {range(line, line + 1): why for line, why in parsed.faults.items()}
         rows = self.schema.no_rows()
         wrong: Faults = {}
-        if parsed.spans:
+        if row_count := len(parsed.starts):
             rows, wrong = self.schema.convert(parsed.cells)
-            wrong = layout.check(rows) | wrong
-            faults |= {parsed.spans[row]: why for row, why in wrong.items()}
-        stop, first_line = parsed.unfinished or len(lines), self.files.entry["lines"] + 1
-        last = next(
-            (span for span in (*faults, *parsed.spans[-1:]) if span.stop == len(lines)), None
-        )
-        is_open = last and stop == len(lines) and not block.endswith((b"\n", b"\r"))
+            wrong = layout.check(rows) | wrong | parsed.wrong
+            faults |= {parsed.span(row): why for row, why in wrong.items()}
+        stop, first_line = parsed.unfinished or count, self.files.entry["lines"] + 1
+        spans = [*faults, parsed.span(-1)] if row_count else faults
+        last = next((span for span in spans if span.stop == count), None)
+        is_open = last and stop == count and not block.endswith((b"\n", b"\r"))
         left = last if is_open and self._leaves_last_row(layout, last in faults) else None
         stop, bad = left.start if left else stop, []
         for span in sorted(faults.keys() - {left}, key=lambda span: span.start):
-            shown = self.schema.decoded(b"".join(lines[span.start : span.stop]).rstrip(b"\r\n"))
+            shown = self.schema.decoded(
+                block[bounds[span.start] : bounds[span.stop]].rstrip(b"\r\n")
+            )
             bad.append(BadRow(self.name, first_line + span.start, faults[span], shown))
             if not self.options.set_aside:
                 stop = span.start
                 break
-        unwanted = [*wrong, *(i for i, span in enumerate(parsed.spans) if span.start >= stop)]
+        unwanted = [*wrong, *range(bisect_left(parsed.starts, stop), row_count)]
         rows = without_rows(rows, unwanted) if unwanted else rows
-        passed = b"".join(lines[:stop])
+        passed = block[: bounds[stop]]
         has_rows = bool(len(rows) or (bad and self.options.set_aside))
-        self._pass(passed, count_lines(passed), len(rows), has_rows)
+        line_count = stop - (bool(passed) and not passed.endswith((b"\n", b"\r")))
+        self._pass(passed, line_count, len(rows), has_rows)
         yield from self.progress.outcome(rows, bad, self._share(), "line")
         if left and not stop:
             line = self.files.entry["lines"] + 1
