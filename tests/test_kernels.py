@@ -11,7 +11,8 @@ import pytest
 
 from windshift.core import parts
 from windshift.core.arrays import scalars
-from windshift.core.box import Box, BoxTemplate, check_array_fields
+from windshift.core.blocks import Template
+from windshift.core.box import Box, check_array_fields
 from windshift.core.jit import bind, inlined, rare, state
 from windshift.core.jit import entry as cached_entry
 
@@ -93,8 +94,9 @@ def test_a_method_changes_its_own_arrays_wherever_they_lie_in_the_box():
 def test_copies_of_a_box_share_nothing():
     original = Box(whole())
     add(original, 0, 1.0)
-    template = BoxTemplate(original.state)
-    boxes = [original, template.copy(), template.copy(), pickle.loads(pickle.dumps(original))]
+    template = Template(original.state)
+    blocks = [template.block(template.blank(), {}) for _ in range(2)]
+    boxes = [original, *blocks, pickle.loads(pickle.dumps(original))]
     assert [add(box, 0, float(n)) for n, box in enumerate(boxes)] == [1, 2, 3, 4]
     assert [box.state.sum.values[0] for box in boxes] == [1, 2, 3, 4]
 

@@ -119,8 +119,8 @@ class StreamView(Protocol):
     def restart_watcher(self) -> None:
         """Forget all evidence."""
 
-    def replace(self, model: Model, watcher: Watcher) -> None:
-        """Carry on with another model, whose predictions are scored from the next row."""
+    def swap_models(self) -> None:
+        """Trade the model for the watcher's `spare`, which is scored from the next row."""
 
 
 class Method(ABC):
@@ -159,8 +159,11 @@ class Method(ABC):
         """Take up this method's settings in a stream that was started with others."""
         return
 
-    def baselines(self, stream: StreamView) -> dict[str, np.ndarray]:
-        """What must outlast a release, by meaning. It is saved beside the evidence."""
+    def baselines(self, watcher: Any) -> dict[str, np.ndarray]:
+        """What must outlast a release, by meaning, as views of the watcher's arrays.
+
+        A saved state only notes where they lie, so they may not depend on the arrays' values.
+        """
         return {}
 
     def restore(self, stream: StreamView, baselines: Mapping[str, np.ndarray]) -> None:

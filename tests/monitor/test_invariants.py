@@ -13,6 +13,7 @@ import windshift as ws
 from windshift.detectors import DETECTORS
 from windshift.learners import LEARNERS, HoeffdingTree
 from windshift.metrics import history
+from windshift.monitor import stream_spec
 from windshift.monitor.methods import METHODS
 from windshift.monitor.stream_spec import HISTORY
 
@@ -104,11 +105,14 @@ def test_memory_stops_growing(case, monkeypatch):
     monkeypatch.setattr(history, "KEPT_WINDOWS", 20)
     small, start_tree = HoeffdingTree(max_nodes=64), HoeffdingTree.start
     monkeypatch.setattr(HoeffdingTree, "start", lambda _, *given: start_tree(small, *given))
+    monkeypatch.setattr(stream_spec, "_TEMPLATES", {})
     start, _, logged = case
     monitor = start()
     rows = np.tile(np.arange(100, 700), 60)
     given = {"X": X.take(rows), "y": Y[rows], "prediction": LOGGED[rows] if logged else None}
     monitor.run(**given)
+    stream = monitor._parts.router.streams[0]
+    stream.spec.template(stream.capacity._replace(rows=4 * stream.capacity.rows))  # it is shared
     tracemalloc.start()
     for _ in range(3):  # states grow each time that the rows quadruple
         monitor.run(**given)
@@ -117,7 +121,7 @@ def test_memory_stops_growing(case, monkeypatch):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     # The metrics' arrays are replaced as windows close, so they count as new at any size.
-    kept = monitor._parts.router.streams[0].scorecard.history
+    kept = stream.scorecard.history
     assert (len(kept.closed), len(kept.earlier)) == (20, HISTORY) and len(kept._buffer) < 20_000
     assert held - kept.earlier.values.nbytes - kept._buffer.nbytes < 200_000
 

@@ -1,6 +1,7 @@
 import copy
 import errno
 import hashlib
+import json
 import os
 import pickle
 
@@ -12,6 +13,8 @@ from samples import mixed_stream, model_log
 
 import windshift as ws
 from windshift.core import archive
+from windshift.core.arrays import by_field
+from windshift.core.blocks import Place
 
 X, Y = mixed_stream()
 ROWS = np.arange(len(Y))
@@ -50,9 +53,25 @@ def test_a_truncated_or_altered_file_is_refused(saved, share, truncate):
 
 
 def test_a_newer_file_is_refused(saved):
-    body = saved[:-32].replace(b"state 2\n", b"state 3\n", 1)
-    with pytest.raises(ws.InputError, match="newer format 3"):
+    body = saved[:-32].replace(b"state 3\n", b"state 4\n", 1)
+    with pytest.raises(ws.InputError, match="newer format 4"):
         ws.Monitor.load(body + hashlib.sha256(body).digest())
+
+
+def altered(saved, change):
+    """`change` is given the header, the arrays, and the listing and blocks of the first group."""
+    header, arrays, frames = archive.unpack(saved)
+    _, numbers, sizes = header["streams"]["groups"][0]
+    listing = json.loads(archive.decompressed(frames[0], sizes[0]).tobytes())
+    blocks = np.stack([archive.decompressed(f, sizes[1]) for f in frames[1 : 2 + len(numbers)]])
+    for name, dtype, *place in listing[0]:
+        arrays[f"blocks/{name}"] = Place(archive.dtype_of(dtype), *place).array(blocks)
+    arrays = by_field(arrays)
+    change(header, arrays, listing[0])
+    sizes[0] = len(text := json.dumps(listing).encode())
+    frames[: 2 + len(numbers)] = map(archive.compressed, [text, *blocks])
+    arrays = {path: each for path, each in arrays.items() if not path.startswith("blocks/")}
+    return ws.Monitor.load(archive.pack(header, arrays, frames))
 
 
 @pytest.mark.parametrize(
@@ -61,17 +80,22 @@ def test_a_newer_file_is_refused(saved):
         "codebook.places",
         "layout.owner",
         "history.y",
-        "rows.row",
+        "waiting/rows.row",
         "labels.row",
         "times.doublings",
+        "pending.counts.size",
+        "columns.partner",
+        "forest.scalars.turn",
     ],
 )
 def test_an_index_out_of_range_is_refused_even_with_a_good_checksum(saved, name):
-    header, arrays = archive.unpack(saved)
-    path = [path for path in arrays if path.endswith(name)][-1]
-    arrays[path] = np.full_like(arrays[path], 10**6)
+    def change(header, arrays, listing):
+        path = [path for path in arrays if path.endswith(name)][-1]
+        arrays[path] = arrays[path] if path.startswith("blocks/") else arrays[path].copy()
+        arrays[path][-1] = 30_000  # of the last key alone
+
     with pytest.raises(ws.InputError, match="out of range"):
-        ws.Monitor.load(archive.pack(header, arrays))
+        altered(saved, change)
 
 
 def test_a_full_disk_leaves_the_last_good_state(saved, tmp_path, monkeypatch):
@@ -106,29 +130,38 @@ def test_a_copy_carries_on_as_the_original_does(duplicate):
     assert carry_on(duplicate(monitor), 1400) == carry_on(monitor, 1400) != []
 
 
-def altered(saved, change):
-    header, arrays = archive.unpack(saved)
-    change(header, arrays)
-    return ws.Monitor.load(archive.pack(header, arrays))
-
-
-def test_another_releases_scalars_and_arrays_do_not_stop_a_load(saved):
-    def change(header, arrays):
-        arrays["group0/model.retired"] = np.zeros((2, 3))
-        del arrays["group0/model.forest.scalars.turn"], arrays["group0/model.panel.blend.slope"]
+def test_another_releases_arrays_do_not_stop_a_load(saved):
+    def change(header, arrays, listing):
+        (slope,) = (each for each in listing if each[0] == "model.panel.blend.slope")
+        slope[0] = "model.retired"
 
     assert altered(saved, change).overview().verdict == ws.Monitor.load(saved).overview().verdict
 
 
-def test_no_constant_is_saved(saved):
-    names = {path.rsplit(".")[-1] for path in archive.unpack(saved)[1]}
-    assert "bias" in names
-    assert not names & {"tolerance", "fading", "lasting", "max_pending", "countdown"}
+def test_another_releases_constants_are_not_taken_up(saved):
+    def change(header, arrays, listing):
+        arrays["blocks/bookkeeping.options.keep_labels"][:] = 0  # in the blank block too
+
+    assert carry_on(altered(saved, change), 1600) == carry_on(ws.Monitor.load(saved), 1600) != []
+
+
+def test_keys_that_are_only_read_or_not_used_are_saved_as_they_were():
+    y, predictions = model_log([0.05, 0.6], spell=6000)
+    keys, whole = np.arange(len(y)) % 3, ws.Monitor()
+    events = whole.run(None, y, prediction=predictions, key=keys).events
+    monitor, found = ws.Monitor(), []
+    for part in (slice(6000), *(slice(6000 + key, None, 3) for key in range(3))):
+        found += monitor.run(None, y[part], prediction=predictions[part], key=keys[part]).events
+        monitor = ws.Monitor.load(monitor.to_bytes())
+        assert monitor.overview().total("rows") == monitor.totals().rows
+    assert sorted(found, key=repr) == sorted(events, key=repr) != []
+    assert (monitor.status(), monitor.totals()) == (whole.status(), whole.totals())
+    assert monitor.metrics().equals(whole.metrics())
 
 
 @pytest.mark.parametrize("part", ["model", "watcher"])
 def test_a_part_of_another_version_is_rebuilt_and_the_rest_kept(saved, part):
-    monitor = altered(saved, lambda header, arrays: header["versions"].update({part: 0}))
+    monitor = altered(saved, lambda header, *_: header["versions"].update({part: 0}))
     kept = ws.Monitor.load(saved)
     assert monitor.overview().events == kept.overview().events
     assert monitor.overview().late_labels == kept.overview().late_labels
@@ -137,7 +170,17 @@ def test_a_part_of_another_version_is_rebuilt_and_the_rest_kept(saved, part):
 
 def test_a_newer_lasting_part_is_refused(saved):
     with pytest.raises(ws.InputError, match="newer version 2"):
-        altered(saved, lambda header, arrays: header["versions"].update(waiting=2))
+        altered(saved, lambda header, *_: header["versions"].update(waiting=2))
+
+
+def test_times_that_are_blank_at_first_give_the_same_state_as_in_one_batch():
+    y, predictions = model_log([0.05, 0.6], spell=3000)
+    times = [None] * 10 + [1_700_000_000 + 600 * row for row in range(10, len(y))]
+    monitor, events = ws.Monitor(), []
+    for rows in (slice(10), slice(10, 900), slice(900, None)):
+        events += monitor.run(None, y[rows], prediction=predictions[rows], time=times[rows]).events
+        monitor = ws.Monitor.load(monitor.to_bytes())
+    assert events == ws.Monitor().run(None, y, prediction=predictions, time=times).events != []
 
 
 def test_the_folder_is_synced_after_the_rename(tmp_path, monkeypatch):

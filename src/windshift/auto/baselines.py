@@ -30,20 +30,21 @@ SHARES = ("categories", "predictions", "labels")
 
 
 def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
-    """Each scope has hits and observations in its reference, and then in its present baseline."""
+    """As views. Each scope has hits and observations in its reference, and misses and hits now."""
     performance, columns, residuals = watcher.performance, watcher.columns, watcher.residuals
-    counts = performance.bank.signals["counts"]
-    table = np.column_stack([performance.reference, counts[:, 1], counts[:, 0] + counts[:, 1]])
-    found = {name: table[scope] for name, scope in SCOPES.items()}
-    found["reference was given"] = np.array([performance.scalars[0].has_reference])
-    found["features"], found["rows"] = watcher.features, columns.early[1:]
     ring = performance.outcomes
-    found["latest labels"] = np.column_stack([ring["row"], ring["label"], ring["prediction"]])
-    found["latest labels"][performance.scalars[0].labels :, 0] = -1
+    found: dict[str, np.ndarray] = {}
+    for name, scope in SCOPES.items():
+        found[f"{name} in the reference"] = performance.reference[scope]
+        found[name] = performance.bank.signals["counts"][scope, :2]
+    found["reference was given"] = performance.scalars["has_reference"]
+    found["features"], found["rows"] = watcher.features, columns.early[1:]
+    found["labels held"], found["latest rows"] = performance.scalars["labels"], ring["row"]
+    found["latest labels"], found["latest predictions"] = ring["label"], ring["prediction"]
     if len(residuals.pairs):
         found["latest amounts"], found["usual errors"] = residuals.pairs, residuals.usual
         found["error dependence"] = residuals.allowances
-        found["error units"] = residuals.units[: residuals.scalars[0].bins]
+        found["error units"], found["error bins"] = residuals.units, residuals.scalars["bins"]
     for name in SHARES:  # by code: rows without it, and with it
         found[name] = getattr(watcher, name).bank.signals["counts"][:, :2]
     return found
@@ -73,18 +74,19 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
     s, signals = performance.scalars[0], np.arange(len(performance.reference))
     for name in set(SCOPES) & set(found):
         at = signals[SCOPES[name]][: len(found[name])]
-        table = found[name][: len(at)]
-        performance.reference[at] = table[:, :2]
-        performance.observed[at] = np.maximum(table[:, 1], table[:, 3])
-        restart(performance.bank, at, table[:, 2], table[:, 3])
-    order = np.argsort(found["latest labels"][:, 0], kind="stable")
-    order = order[found["latest labels"][order, 0] >= 0][-len(performance.outcomes) :]
-    labels = found["latest labels"][order]
-    ring = performance.outcomes[: len(labels)]
-    ring["row"], ring["label"], ring["prediction"] = labels.T
+        (misses, hits), reference = found[name][: len(at)].T, found[f"{name} in the reference"]
+        performance.reference[at] = reference[: len(at)]
+        performance.observed[at] = np.maximum(reference[: len(at), 1], misses + hits)
+        restart(performance.bank, at, hits, misses + hits)
+    rows = found["latest rows"][: found["labels held"][0]]
+    order = np.argsort(rows, kind="stable")
+    order = order[rows[order] >= 0][-len(performance.outcomes) :]
+    ring = performance.outcomes[: len(order)]
+    ring["row"], ring["label"] = rows[order], found["latest labels"][order]
+    ring["prediction"] = found["latest predictions"][order]
     ring["band"] = ring["misranked"] = -1
     if "latest amounts" in found:
-        residuals, units = stream.watcher.residuals, found["error units"]
+        residuals, units = stream.watcher.residuals, found["error units"][: found["error bins"][0]]
         residuals.allowances[:] = found["error dependence"]
         residuals.pairs[: len(order)] = residuals.sample[: len(order)] = found["latest amounts"][
             order
@@ -95,7 +97,7 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
             NEVER if len(units) else FIRST_FIT,
         )
         rescore(Box(residuals), performance.outcomes)
-    s.labels = s.live_labels = len(labels)
+    s.labels = s.live_labels = len(order)
     performance.observed[:] = (
         performance.observed * s.labels / max(performance.observed[OVERALL], 1)
     )

@@ -197,10 +197,11 @@ class Columns(NamedTuple):
         column.low, column.high = column.lowest, column.highest
         column.margin = MARGIN + math.sqrt(min(allowance / max(column.rows, 1), 4))
 
-    def is_valid(self) -> bool:
-        hours = self.seasons.profile.shape[1] if len(self.seasons.profile) else 0
-        partners = within(self.columns["partner"], -1, len(self.columns))
-        return partners and within(self.hours, -1, hours) and self.scalars[0].rows >= 0
+    def all_valid(self) -> bool:
+        hours = self.seasons.profile.shape[2] if self.seasons.profile.shape[1] else 0
+        partners = within(self.columns["partner"], -1, self.columns.shape[1])
+        counted = within(self.scalars["rows"], 0, math.inf)
+        return partners and counted and within(self.hours, -1, hours)
 
 
 ALWAYS = 1 << kinds.BLANK | 1 << kinds.STUCK

@@ -165,7 +165,7 @@ class Bank(NamedTuple):
         """Each bet's evidence over its limit: above 1 is an alarm. For Python callers only."""
         return self.bets["evidence"] / np.maximum(self.bets["limit"], 1)
 
-    def is_valid(self) -> bool:
+    def all_valid(self) -> bool:
         return within(self.signals["kind"], 0, len(KINDS))
 
 

@@ -114,8 +114,8 @@ class Auto(Method):
         for bank in _banks(stream.watcher):
             bank.signals["due"] = -1
 
-    def baselines(self, stream: StreamView) -> dict[str, np.ndarray]:
-        return baselines.saved(stream.watcher)
+    def baselines(self, watcher: AutoWatcher) -> dict[str, np.ndarray]:
+        return baselines.saved(watcher)
 
     def restore(self, stream: StreamView, saved: Mapping[str, np.ndarray]) -> None:
         baselines.restore(stream, saved)

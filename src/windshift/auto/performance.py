@@ -174,10 +174,11 @@ class Performance(NamedTuple):
         self.unpaired[1 - now.label] = math.nan
         return s.labels & 1 if score == other else int((score < other) == (now.label == 1))
 
-    def is_valid(self) -> bool:
-        s, classes = self.scalars[0], (len(self.observed) - FIRST_CLASS) // 2
+    def all_valid(self) -> bool:
+        s, signals = self.scalars, self.observed.shape[1]
         codes = np.concatenate([self.outcomes["label"], self.outcomes["prediction"]])
-        return within(codes, 0, classes) and s.labels >= 0 and s.lead < len(self.observed)
+        counted = within(s["labels"], 0, math.inf) and within(s["lead"], -math.inf, signals)
+        return counted and within(codes, 0, (signals - FIRST_CLASS) // 2)
 
 
 @inlined

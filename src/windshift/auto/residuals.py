@@ -19,7 +19,7 @@ from windshift.auto.performance import (
     Performance,
 )
 from windshift.auto.signals import RESIDUAL_SIZE
-from windshift.core.arrays import Floats, Scalars, scalars
+from windshift.core.arrays import Floats, Scalars, scalars, within
 from windshift.core.box import Box
 from windshift.core.jit import entry, inlined, state
 from windshift.core.layout import Capacity
@@ -126,8 +126,8 @@ class Residuals(NamedTuple):
         if at < len(self.sample):
             self.sample[at, FORECAST], self.sample[at, TARGET] = now.forecast, now.target
 
-    def is_valid(self) -> bool:
-        return 0 <= self.scalars[0].bins <= len(self.units)
+    def all_valid(self) -> bool:
+        return within(self.scalars["bins"], 0, self.units.shape[1] + 1)
 
 
 @inlined

@@ -98,10 +98,13 @@ class Segments(NamedTuple):
                     self.bank.fit(signal, terms)
         return alarm
 
-    def is_valid(self) -> bool:
-        s = self.scalars[0]
-        columns = within(self.conditions["column"][: s.conditions], 0, len(self.edges))
-        return columns and 0 <= s.conditions <= MOST_CONDITIONS and 0 <= s.usual <= len(self.usual)
+    def all_valid(self) -> bool:
+        s, used = self.scalars, np.arange(MOST_CONDITIONS) < self.scalars["conditions"]
+        return (
+            within(s["conditions"], 0, MOST_CONDITIONS + 1)
+            and within(self.conditions["column"][used], 0, self.edges.shape[1])
+            and within(s["usual"], 0, self.usual.shape[1] + 1)
+        )
 
 
 def new_segments(capacity: Capacity, columns: int) -> Segments:

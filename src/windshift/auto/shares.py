@@ -96,11 +96,11 @@ class Shares(NamedTuple):
         end = self.scalars[0].rows
         return self.codes[np.arange(end - min(rows, end, len(self.codes)), end) % len(self.codes)]
 
-    def is_valid(self) -> bool:
-        s = self.scalars[0]
-        hours = self.seasons.profile.shape[1] if len(self.seasons.profile) == len(self.hits) else 0
-        fits = within(self.groups, 0, len(self.bursts))
-        return fits and within(s.codes, 0, len(self.hits) + 1) and within(s.hour, -1, hours)
+    def all_valid(self) -> bool:
+        s, codes, profile = self.scalars, self.hits.shape[1], self.seasons.profile
+        hours = profile.shape[2] if profile.shape[1] == codes else 0
+        fits = within(self.groups, 0, self.bursts.shape[1])
+        return fits and within(s["codes"], 0, codes + 1) and within(s["hour"], -1, hours)
 
 
 def new_shares(codes: int, groups: int, dated: bool) -> Shares:

@@ -116,9 +116,9 @@ class Vectors(NamedTuple):
         self.latest[vector["start"] : vector["stop"]] = 0
         self.bank.bets["evidence"][at] = 0  # the scores are standardised, so their baseline holds
 
-    def is_valid(self) -> bool:
+    def all_valid(self) -> bool:
         ends = np.concatenate([self.vectors["start"], self.vectors["stop"]])
-        return within(ends, 0, len(self.row) + 1) and within(self.vectors["rows"], 0, math.inf)
+        return within(ends, 0, self.row.shape[1] + 1) and within(self.vectors["rows"], 0, math.inf)
 
 
 @inlined

@@ -163,8 +163,8 @@ class AutoWatcher(NamedTuple):
             s.repeats = min(s.runs / s.single_runs, s.rows / s.runs)
             s.repeats = s.repeats if s.repeats > CHANCE_REPEATS else 1.0
 
-    def is_valid(self) -> bool:
-        width = self.previous.shape[1] - 1
+    def all_valid(self) -> bool:
+        width = self.previous.shape[2] - 1
         widths = self.embeddings.vectors["stop"] - self.embeddings.vectors["start"]
         return within(self.features, 0, width) and within(self.embedded, 0, width - widths + 1)
 

@@ -1,7 +1,8 @@
 """The file that state is saved in: JSON and plain arrays, versioned and checksummed.
 
-windshift state 2\\n
-{"header": ..., "arrays": [[name, dtype, shape], ...]}\\n
+windshift state 3\\n
+{"header": ..., "frames": [size, ...], "arrays": [[name, dtype, shape], ...]}\\n
+the frames: blocks of memory, each compressed by itself with Zstandard
 the arrays' bytes, one after another, as a Zstandard stream
 the SHA-256 of everything above
 """
@@ -11,38 +12,67 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from windshift.errors import InputError, require
 
-VERSION = 2
+VERSION = 3
 _MAGIC = b"windshift state "
 _DIGEST_SIZE = 32
 
-Contents = tuple[dict[str, Any], dict[str, np.ndarray]]
+Frame = bytes | memoryview
 
 
-def pack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+class Contents(NamedTuple):
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    frames: Sequence[Frame] = ()
+
+
+def compressed(memory: np.ndarray | bytes) -> bytes:
+    return _codec().compress(memory, asbytes=True)
+
+
+def decompressed(frame: Frame, size: int) -> np.ndarray:
+    try:
+        return np.frombuffer(_codec().decompress(frame, size), np.uint8)
+    except (OSError, ValueError, MemoryError) as error:
+        raise InputError(f"the state is damaged: {error}") from error
+
+
+def pack(
+    header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], frames: Sequence[Frame] = ()
+) -> bytes:
+    return b"".join(_pieces(header, arrays, frames))
+
+
+def _pieces(
+    header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], frames: Sequence[Frame]
+) -> list[Frame]:
     import pyarrow as pa
 
-    listing = [[name, _described(each.dtype), each.shape] for name, each in arrays.items()]
+    listing = [[name, spelled(each.dtype), each.shape] for name, each in arrays.items()]
+    described = {"header": header, "frames": [*map(len, frames)], "arrays": listing}
     sink = pa.BufferOutputStream()
-    sink.write(b"%s%d\n" % (_MAGIC, VERSION))
-    sink.write(json.dumps({"header": header, "arrays": listing}).encode() + b"\n")
-    with pa.CompressedOutputStream(sink, "zstd") as compressed:
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
         for array in arrays.values():
-            compressed.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
-    body = sink.getvalue()
-    return b"".join([body, hashlib.sha256(body).digest()])
+            stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    lines = b"%s%d\n%s\n" % (_MAGIC, VERSION, json.dumps(described).encode())
+    pieces, digest = [lines, *frames, sink.getvalue()], hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return [*pieces, digest.digest()]
 
 
 def unpack(data: bytes, name: str = "the state") -> Contents:
+    """The frames are views of `data`."""
     import pyarrow as pa
 
     require(data.startswith(_MAGIC), f"{name} is not a windshift state file, or is damaged")
@@ -50,17 +80,20 @@ def unpack(data: bytes, name: str = "the state") -> Contents:
     whole = hashlib.sha256(body).digest() == data[-_DIGEST_SIZE:]
     require(whole, f"{name} is damaged: it was truncated or altered after it was saved")
     try:
-        first, second, rest = data[:-_DIGEST_SIZE].split(b"\n", 2)
-        version = int(first.removeprefix(_MAGIC))
+        second = data.index(b"\n") + 1
+        version = int(data[len(_MAGIC) : second])
         require(version <= VERSION, f"{name} has the newer format {version}: upgrade windshift")
-        described = json.loads(second)
-        stream = pa.CompressedInputStream(pa.BufferReader(rest), "zstd")
+        rest = data.index(b"\n", second) + 1
+        described = json.loads(data[second:rest])
+        bounds = list(accumulate(described.get("frames", []), initial=rest))
+        stream = pa.CompressedInputStream(pa.BufferReader(body[bounds[-1] :]), "zstd")
         arrays = {}
-        for path, descr, shape in described["arrays"]:
-            dtype = _dtype(descr)
+        for path, spelling, shape in described["arrays"]:
+            dtype = dtype_of(spelling)
             stored = stream.read_buffer(math.prod(shape) * dtype.itemsize)
             arrays[path] = np.frombuffer(stored, dtype).reshape(shape)
-        return described["header"] | {"format": version}, arrays
+        frames = [body[start:stop] for start, stop in pairwise(bounds)]
+        return Contents(described["header"] | {"format": version}, arrays, frames)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, OSError, MemoryError, SyntaxError) as error:
@@ -68,26 +101,36 @@ def unpack(data: bytes, name: str = "the state") -> Contents:
 
 
 @cache
-def _described(dtype: np.dtype) -> str:
+def _codec() -> Any:
+    import pyarrow as pa
+
+    return pa.Codec("zstd", -5)  # a fifth larger than at the default level, in half the time
+
+
+@cache
+def spelled(dtype: np.dtype) -> str:
     return repr(dtype_to_descr(dtype))  # as in NumPy's own file format
 
 
 @cache
-def _dtype(described: str) -> np.dtype:
-    return descr_to_dtype(ast.literal_eval(described))
+def dtype_of(spelling: str) -> np.dtype:
+    return descr_to_dtype(ast.literal_eval(spelling))
 
 
 def write(
-    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    path: str | os.PathLike[str],
+    header: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    frames: Sequence[Frame] = (),
 ) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the old one."""
     target = Path(path).resolve()
     draft = target.with_name(f"{target.name}.{os.getpid()}.draft")
     try:
-        with draft.open("wb") as file:
+        with draft.open("wb", buffering=1 << 18) as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)  # it holds rows: keep it as private as it was
-            file.write(pack(header, arrays))
+            file.writelines(_pieces(header, arrays, frames))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Scalars = Any  # one record, made by `scalars`; a kernel takes `s = self.scalars[0]`
+Arrays = dict[str, np.ndarray]
 S = TypeVar("S")
 
 
@@ -47,7 +49,7 @@ def walk(state: Any, path: str = "") -> list[tuple[str, Any]]:
     return found
 
 
-def flattened(state: Any) -> dict[str, np.ndarray]:
+def flattened(state: Any) -> dict[str, Any]:
     return {path: part for path, part in walk(state) if not isinstance(part, tuple)}
 
 
@@ -67,6 +69,21 @@ def grown(state: S, blank: S) -> S:
     return mapped(lay, state, blank)
 
 
+def split(array: np.ndarray, sizes: Ints) -> list[np.ndarray]:
+    """Views of its consecutive stretches."""
+    return [array[start:stop] for start, stop in pairwise(accumulate(sizes.tolist(), initial=0))]
+
+
+def records(kind: np.dtype, name: str, saved: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A table from its columns, as `by_field` names them. One that was not saved is 0."""
+    columns = {field: saved.get(f"{name}.{field}") for field in kind.names or ()}
+    found = {field: column for field, column in columns.items() if column is not None}
+    table = np.zeros(max(map(len, found.values()), default=0), (np.record, kind))
+    for field, column in found.items():
+        table[field] = column
+    return table
+
+
 def by_field(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each field of a record array under a path of its own, as a view."""
     found: dict[str, np.ndarray] = {}
@@ -76,18 +93,15 @@ def by_field(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return found
 
 
-def differences(arrays: Mapping[str, np.ndarray], blank: Any) -> dict[str, np.ndarray]:
+def differences(arrays: Mapping[str, np.ndarray], blank: Mapping[str, np.ndarray]) -> Arrays:
     """The arrays and fields of a state, or of a stack of states, that are not as in a blank one.
 
-    What is left out includes every setting and constant, so `restore` takes those from its blank.
+    What is left out includes every setting and constant, so `overlay` keeps its own blank's.
     """
-    blanks, found = by_field(flattened(blank)), {}
+    blanks, found = by_field(blank), {}
     for path, array in by_field(arrays).items():
         usual = blanks[path].tobytes()
-        first = array[0] if array.ndim > blanks[path].ndim else array
-        if usual and (
-            first.tobytes() != usual or array.tobytes() != usual * (array.size // first.size)
-        ):
+        if usual and array.tobytes() != usual * (array.size // blanks[path].size):
             found[path] = array
     return found
 
@@ -120,12 +134,26 @@ def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
 
 
 def validate(state: Any) -> None:
-    """A state whose arrays hold indices has a plain Python method `is_valid()` to check them."""
-    for path, part in walk(state):
-        is_valid = part.is_valid() if hasattr(part, "is_valid") else True
+    validate_stack(mapped(lambda array: array[None], state), 1)
+
+
+def validate_stack(stack: Any, count: int) -> None:
+    """Check some states at once. Each array of `stack` has a first axis for them.
+
+    A state whose arrays hold indices checks them in plain Python, in one of two methods:
+    `is_valid()` of itself, or `all_valid()` of a stack, which is quicker where keys are many.
+    """
+    for path, part in walk(stack):
+        if hasattr(part, "all_valid"):
+            is_valid = part.all_valid()
+        elif hasattr(part, "is_valid"):
+            is_valid = all(mapped(operator.itemgetter(at), part).is_valid() for at in range(count))
+        else:
+            continue
         require(is_valid, f"the saved state has an index out of range in {path or 'its top level'}")
 
 
-def within(values: Any, low: float, high: float) -> bool:
+def within(values: Any, low: Any, high: Any) -> bool:
     """Whether low <= value < high for all the values."""
-    return bool(np.logical_and(low <= values, values < high).all())
+    inside = np.asarray((low <= values) & (values < high))
+    return bool(np.count_nonzero(inside) == inside.size)

@@ -7,9 +7,8 @@ by name: it cannot unpack or index a state.
 """
 
 import hashlib
-from functools import cache, cached_property
-from itertools import accumulate
-from typing import Any
+from functools import cache
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -26,8 +25,6 @@ from numba.extending import (
     unbox,
 )
 
-from windshift.core.arrays import leaves, mapped
-
 _WORD = ir.IntType(8 * np.dtype(np.intp).itemsize)
 _ARRAY_FIELDS = {"meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"}
 
@@ -37,8 +34,7 @@ class Box(int):
 
     _words: np.ndarray
     type: "StateType"
-    _template: "BoxTemplate"
-    _memory: np.ndarray
+    state: Any
 
     def __new__(cls, state: Any) -> "Box":
         words: list[int] = []
@@ -48,54 +44,13 @@ class Box(int):
         return box
 
     @classmethod
-    def _over(cls, words: np.ndarray, kind: "StateType") -> "Box":
+    def _over(cls, words: np.ndarray, kind: "StateType") -> Self:
         box = super().__new__(cls, words.ctypes.data)
         box._words, box.type = words, kind
         return box
 
-    @cached_property
-    def state(self) -> Any:
-        return self._template.arrays_in(self._memory, self._template.state)
-
-    @cached_property
-    def first(self) -> Any:
-        """`state[0]`, without making Python objects of the rest."""
-        if "state" in vars(self):
-            return self.state[0]
-        return self._template.arrays_in(self._memory, self._template.state[0])
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Box, (self.state,)  # a copy has other addresses
-
-
-class BoxTemplate:
-    """Makes boxed copies of a state, each in one block of memory, for a few microseconds each.
-
-    A copy's arrays become Python objects only if Python asks for them.
-    """
-
-    def __init__(self, state: Any) -> None:
-        self.state = state
-        sizes = [-(-array.nbytes // 64) * 64 + 64 * (not array.size) for array in leaves(state)]
-        self._starts = [0, *accumulate(sizes)]
-        self.size = self._starts.pop()
-        self._memory = np.zeros(self.size, np.uint8)
-        self._box = Box(self.arrays_in(self._memory, state))
-        mapped(np.copyto, self._box.state, state)
-        self._is_address = np.concatenate([np.arange(1 + a.ndim) == 0 for a in leaves(state)])
-        self._offsets = self._box._words - self._is_address * self._memory.ctypes.data
-
-    def copy(self) -> Box:
-        memory = self._memory.copy()
-        box = Box._over(self._offsets + self._is_address * memory.ctypes.data, self._box.type)
-        box._template, box._memory = self, memory
-        return box
-
-    def arrays_in(self, memory: np.ndarray, leading: Any) -> Any:
-        starts = iter(self._starts)
-        return mapped(
-            lambda like: np.ndarray(like.shape, like.dtype, memory, next(starts)), leading
-        )
 
 
 def _describe(state: tuple[Any, ...], words: list[int]) -> tuple[Any, ...]:

@@ -39,17 +39,15 @@ class Layout(NamedTuple):
     owner: Ints  # by slot: its feature
     rank: Ints  # by slot: its place among that feature's categories
 
-    def is_valid(self) -> bool:
-        used = self.seen[0].slots
-        if not (
-            0 <= used <= len(self.owner) and within(self.owner[:used], 0, len(self.categories))
-        ):
+    def all_valid(self) -> bool:
+        used, (_, features), (_, room) = self.seen["slots"], self.categories.shape, self.owner.shape
+        keys, slots = np.nonzero(np.arange(room) < used)
+        owners = self.owner[keys, slots]
+        if not (within(used, 0, room + 1) and within(owners, 0, features)):
             return False
-        owners = self.owner[:used]
-        counted = np.array_equal(
-            np.bincount(owners, minlength=len(self.categories)), self.categories
-        )
-        return counted and within(self.rank[:used], 0, self.categories[owners])  # type: ignore[arg-type]
+        counts = np.bincount(keys * features + owners, minlength=self.categories.size)
+        counted = np.array_equal(counts, self.categories.ravel())
+        return counted and within(self.rank[keys, slots], 0, self.categories[keys, owners])
 
 
 def new_layout(capacity: Capacity) -> Layout:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats, Ints, within
 from windshift.core.jit import state
 from windshift.core.layout import Capacity
 
@@ -36,8 +36,8 @@ class Window(NamedTuple):
         """The places in use, oldest first. For Python callers only."""
         return np.arange(self.pushed[0] - self.size(), self.pushed[0]) % max(len(self.y), 1)
 
-    def is_valid(self) -> bool:
-        return self.pushed[0] >= 0
+    def all_valid(self) -> bool:
+        return within(self.pushed, 0, 2**62)
 
 
 def new_window(capacity: Capacity, limit: int) -> Window:

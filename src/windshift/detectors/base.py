@@ -204,7 +204,7 @@ class Detector(ABC):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """The detector of this class that `save` wrote, ready for its next value."""
-        header, arrays = archive.read(path)
+        header, arrays, _ = archive.read(path)
         saved = header.get("detector", "no detector")
         require(saved == cls.__name__, f"{path} holds {saved}, not {cls.__name__}")
         try:

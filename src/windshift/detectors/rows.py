@@ -105,7 +105,7 @@ class RowDetector(Detector):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        header, arrays = archive.read(path)
+        header, arrays, _ = archive.read(path)
         require(header.get("detector") == cls.__name__, f"{path} holds no {cls.__name__}")
         detector = cls.__new__(cls)
         try:

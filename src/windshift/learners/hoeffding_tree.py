@@ -171,7 +171,7 @@ class TreeModel(NamedTuple):
         taken = np.concatenate([held[held != 0], self.spare[: s.spares]])
         return (
             np.array_equal(np.sort(taken), np.arange(1, s.profiles))
-            and within(inner["child"], at + 1, s.nodes + 1 - inner["branches"].astype(int))  # type: ignore[arg-type]
+            and within(inner["child"], at + 1, s.nodes + 1 - inner["branches"].astype(int))
             and within(inner["branches"], 2, s.nodes)
             and within(inner["heaviest"], 0, inner["branches"])
             and within(inner["feature"], 0, len(self.splitter.first))

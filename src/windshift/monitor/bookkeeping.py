@@ -235,18 +235,16 @@ class Bookkeeping(NamedTuple):
         if len(self.history.y):
             self.relabel(self.history.push(self.raw, y, row), y)
 
-    def is_valid(self) -> bool:
-        rows, classes = self.now[0].row + 1, self.codebook.layout.seen[0].classes
-        queued, held = self.label_queue.held(), self.pending.held()[0]
-        remembered = self.history.size()
+    def all_valid(self) -> bool:
+        """Waiting rows and labels are saved apart, so there must be none here."""
+        rows, classes = self.now["row"] + 1, self.codebook.layout.seen["classes"]
+        room = self.counters["row_capacity"] - self.counters["reference_rows"]
+        waiting = self.pending.counts, self.label_queue.counts
         return (
-            self.timeline.holds(rows)
-            and rows + self.counters[0].reference_rows <= self.counters[0].row_capacity
-            and within(queued["row"], 0, rows)
-            and within(held["row"], 0, rows)
-            and within(held["label"], CLOSED, classes)
-            and within(held["prediction"], -1, classes)
-            and within(self.history.y[:remembered], 0, classes)
+            self.timeline.all_hold(rows)
+            and within(rows, 0, room + 1)
+            and within(self.history.y, 0, np.maximum(classes, 1))
+            and not any(any(counts.tobytes()) for counts in waiting)
         )
 
 

@@ -77,13 +77,13 @@ class Codebook(NamedTuple):
             seen.classes += 1
         return found
 
-    def is_valid(self) -> bool:
-        seen = self.layout.seen[0]
+    def all_valid(self) -> bool:
+        seen, categories = self.layout.seen, self.layout.categories
         return (
-            0 <= seen.classes <= len(self.classes)
-            and within(self.places, 0, seen.slots + 1)
-            and np.array_equal(np.count_nonzero(self.places, axis=1), self.layout.categories)
-            and within(self.layout.categories, 0, _PLACES // 2 + 1)
+            within(seen["classes"], 0, self.classes.shape[1] + 1)
+            and within(self.places, 0, seen["slots"][..., None] + 1)
+            and np.array_equal((self.places > 0).sum(axis=2), categories)
+            and within(categories, 0, _PLACES // 2 + 1)
         )
 
 

@@ -119,7 +119,10 @@ class Components:
     def router_for(self, first: FirstValues, roles: Roles, may_lack: bool = False) -> Router:
         """The first rows settle the roles, and later ones must agree."""
         if self.router and self.is_under_way:
-            self.router.spec.roles = self.router.spec.roles.followed_by(roles, may_lack)
+            spec = self.router.spec
+            if (roles := spec.roles.followed_by(roles, may_lack)) is not spec.roles:
+                spec.roles = roles  # the first time has come, and may be a date
+                self.router.respecify(self.method)
             return self.router
         values, features = first(), self.features if self.reference else None
         if not (features and features.names and values.keys() - features.ignore):

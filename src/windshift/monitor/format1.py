@@ -7,7 +7,7 @@ import numpy as np
 
 from windshift.auto import format1 as auto_format1
 from windshift.core.archive import Contents
-from windshift.core.arrays import by_field
+from windshift.core.arrays import Arrays, by_field
 from windshift.core.layout import Capacity
 from windshift.monitor import timeline
 from windshift.monitor.label_queue import ASSUMED, QUEUED
@@ -15,7 +15,6 @@ from windshift.monitor.pending import ROW, UNWANTED, WAITING
 from windshift.monitor.recent_errors import SPAN
 from windshift.monitor.row_times import SAMPLES
 
-Arrays = dict[str, np.ndarray]
 _RENAMED = {
     "books.tally.": "bookkeeping.counters.",
     "books.survey.": "bookkeeping.column_checks.",
@@ -28,7 +27,7 @@ _LEFT_OUT = re.compile(
 
 
 def migrated(saved: Contents) -> Contents:
-    old, stored = saved
+    old, stored, _ = saved
     fleet = old["fleet"]
     header = {name: old[name] for name in ("settings", "classes", "bookmark")} | {
         "versions": {"model": 1, "watcher": 1},
@@ -42,7 +41,7 @@ def migrated(saved: Contents) -> Contents:
     if fleet and fleet["keys"]:
         header["streams"], more = _streams(old, stored)
         arrays |= more
-    return header, by_field(arrays)
+    return Contents(header, by_field(arrays))
 
 
 def _ids(counters: np.ndarray, entries: np.ndarray) -> Arrays:

@@ -1,71 +1,87 @@
 """A stream's state made larger, or made over for other features or settings."""
 
+from typing import Any
+
 import numpy as np
 
-from windshift.core.arrays import differences, fits, flattened, grown, mapped, overlay, walk
+from windshift.core.arrays import differences, fits, flattened, mapped, overlay, walk
+from windshift.core.blocks import Block, Template, arrays_in
 from windshift.core.layout import Capacity
 from windshift.core.window import Window
-from windshift.monitor.bookkeeping import (
-    MORE_CLASSES,
-    MORE_LABELS,
-    MORE_PENDING,
-    MORE_ROWS,
-    MORE_SLOTS,
-)
+from windshift.monitor.bookkeeping import MORE_CLASSES, MORE_ROWS, MORE_SLOTS
 from windshift.monitor.label_queue import new_label_queue
-from windshift.monitor.loop import StreamState
 from windshift.monitor.pending import new_pending, roomy
-from windshift.monitor.stream_spec import StreamSpec
+
+# These have sizes of their own, which no capacity gives, so they lie outside a stream's block.
+PENDING, LABEL_QUEUE = "bookkeeping.pending", "bookkeeping.label_queue"
+# These trade places by lying outside it too.
+MODEL, SPARE = "model", "watcher.spare"
 
 
-def enlarged(
-    spec: StreamSpec, capacity: Capacity, state: StreamState, reason: int
-) -> tuple[Capacity, StreamState]:
-    """With room for what the loop stopped for."""
-    if reason == MORE_LABELS:
-        room = len(state.bookkeeping.label_queue.heap) - len(state.bookkeeping.label_queue.held())
-        return capacity, with_longer_queue(state, room + 1)
-    if reason == MORE_PENDING:
-        held = state.bookkeeping.pending.held()
-        return capacity, state.keeping(pending=new_pending(*held, spec.settings.max_pending))
-    larger = {
-        MORE_ROWS: capacity._replace(rows=4 * capacity.rows),
-        MORE_CLASSES: capacity._replace(classes=capacity.classes + max(2, capacity.classes // 2)),
-        MORE_SLOTS: capacity._replace(slots=max(32, 2 * capacity.slots, capacity.features)),
-    }[reason]
-    state.bookkeeping.counters[0].row_capacity = larger.rows
-    if reason == MORE_ROWS and spec.same_shapes(capacity, larger):
-        return larger, state
-    return larger, grown(state, spec.blank(larger).with_waiting_of(state))
+def waiting_parts(box: Block) -> dict[str, Any]:
+    return {path: box.outside[path] for path in (PENDING, LABEL_QUEUE) if path in box.outside}
 
 
-def with_longer_queue(state: StreamState, more: int) -> StreamState:
-    queued = state.bookkeeping.label_queue.held()
-    return state.keeping(
-        label_queue=new_label_queue(queued, roomy(len(queued) + more) - len(queued))
+def memory_of(box: Block) -> np.ndarray:
+    """With the model and its spare in their own places."""
+    if MODEL not in box.outside:
+        return box.memory
+    ordered = box.template.block(box.memory.copy(), {})
+    for path in (MODEL, SPARE):
+        mapped(np.copyto, ordered.part(path), box.outside[path])
+    return ordered.memory
+
+
+def larger_capacity(capacity: Capacity, reason: int) -> Capacity:
+    features, classes, slots, rows = capacity
+    return Capacity(
+        features,
+        classes + max(2, classes // 2) if reason == MORE_CLASSES else classes,
+        max(32, 2 * slots, features) if reason == MORE_SLOTS else slots,
+        4 * rows if reason == MORE_ROWS else rows,
     )
 
 
-def made_over(
-    state: StreamState, was: StreamState, blank: StreamState
-) -> tuple[StreamState, set[str]]:
-    """A state that began as `was`, as if it had begun as `blank`, which may have more features.
+def with_rows(capacity: Capacity, rows: int) -> Capacity:
+    """As it would have grown by the time that it had had so many."""
+    while capacity.rows < rows:
+        capacity = larger_capacity(capacity, MORE_ROWS)
+    return capacity
+
+
+def enlarged(box: Block, template: Template) -> Block:
+    return template.block(template.grown(memory_of(box), box.template), waiting_parts(box))
+
+
+def with_more_pending(box: Block, most: int) -> Block:
+    rows, raw = box.part(PENDING).held()
+    return box.replacing({PENDING: new_pending(rows, raw, most)})
+
+
+def with_longer_queue(box: Block, more: int) -> Block:
+    queued = box.part(LABEL_QUEUE).held()
+    spare = roomy(len(queued) + more) - len(queued)
+    return box.replacing({LABEL_QUEUE: new_label_queue(queued, spare)})
+
+
+def made_over(box: Block, template: Template) -> tuple[Block, set[str]]:
+    """The state as if it had begun from another template, which may have more features.
 
     Also gives the parts that could not be carried over, and so are blank.
     """
-    new, lost = mapped(np.copy, blank), set()
-    width = len(state.bookkeeping.raw)
-    for name, old, before, part in zip(
-        state._fields, state.with_waiting_of(was), was, new, strict=True
-    ):
-        changed = differences(flattened(old), before)
-        if fits(part, changed, larger=True):
-            overlay(part, changed)
+    old, was = arrays_in(memory_of(box), box.template.places), box.template.state()
+    new, lost = template.block(template.blank(), waiting_parts(box)), set()
+    parts = arrays_in(new.memory, template.places)
+    for name, part, before, after in zip(old._fields, old, was, parts, strict=True):
+        changed = differences(flattened(part), flattened(before))
+        if fits(after, changed, larger=True):
+            overlay(after, changed)
         else:
             lost.add(name)
-    for _, part in walk(new):
+    width = len(old.bookkeeping.raw)
+    for _, part in walk(parts):
         if isinstance(part, Window):
             part.x[:, width:] = np.nan
-    rows, raw = state.bookkeeping.pending.held()
-    raw = np.pad(raw, [(0, 0), (0, len(new.bookkeeping.raw) - width)], constant_values=np.nan)
-    return new.with_waiting_of(state).keeping(pending=new_pending(rows, raw)), lost
+    rows, raw = box.part(PENDING).held()
+    raw = np.pad(raw, [(0, 0), (0, len(parts.bookkeeping.raw) - width)], constant_values=np.nan)
+    return new.replacing({PENDING: new_pending(rows, raw)}), lost

@@ -81,6 +81,10 @@ class IdIndex:
         return self.box.state.counters[0]
 
     @property
+    def is_used(self) -> bool:
+        return self.has_had_labels or self.box.state.counters.item()[0] > 0
+
+    @property
     def has_early_labels(self) -> bool:
         return self._unknown[0] > 0
 

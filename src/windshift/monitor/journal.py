@@ -78,14 +78,15 @@ class Journal(NamedTuple):
         self.counts["rows"] = self.counts["late"] = 0
         return self.entries[:rows], self.entries[: -late - 1 : -1]
 
-    def is_valid(self) -> bool:
-        return self.counts[0].rows == self.counts[0].late == 0  # it is emptied before it is saved
+    def all_valid(self) -> bool:
+        """It is emptied before it is saved."""
+        return not np.count_nonzero(self.counts["rows"] | self.counts["late"])
 
 
-def new_journal(size: int, features: int, classes: int, rows: int, labels: int) -> Journal:
+def new_journal(size: int, features: int, width: int, rows: int, labels: int) -> Journal:
     """The first review is after so many `rows` or `labels`."""
     counts = scalars(
         rows=0, late=0, labels=0, review_rows=rows, review_labels=labels, has_ranges=False
     )
-    entries = np.zeros((size, CLASS_SCORES + classes))
+    entries = np.zeros((size, width))
     return Journal(counts, entries, np.full(features, np.inf), np.full(features, -np.inf))

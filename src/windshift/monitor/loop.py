@@ -34,15 +34,6 @@ class StreamState(NamedTuple):
     model: Model
     watcher: Watcher
 
-    def keeping(self, **parts: Any) -> "StreamState":
-        """The same state with other parts in its bookkeeping."""
-        return self._replace(bookkeeping=self.bookkeeping._replace(**parts))
-
-    def with_waiting_of(self, other: "StreamState") -> "StreamState":
-        """Waiting rows and labels have sizes of their own, which no capacity gives."""
-        theirs = other.bookkeeping
-        return self.keeping(pending=theirs.pending, label_queue=theirs.label_queue)
-
 
 _COMPILED: dict[Any, Callable[..., int]] = {}
 

@@ -11,7 +11,7 @@ from windshift.metrics.catalog import shown
 from windshift.metrics.measures import names_of
 from windshift.metrics.rows import Rows
 from windshift.metrics.windows import FIGURES, PLACE, Windows
-from windshift.monitor.stream import Stream
+from windshift.monitor.stream import Stream, for_reading
 from windshift.overview import Headline, counted
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text
@@ -22,7 +22,7 @@ _COLUMNS = ("key", *PLACE[:4], "metric", "labels", *FIGURES, "reference")
 
 def metric_table(streams: list[Stream], latest: int | None) -> pa.Table:
     parts, metrics, counts = [np.empty((0, len(_NUMBERS)))], [], []
-    for stream in streams:
+    for stream in for_reading(streams):
         windows = stream.scorecard.windows()
         lines, known = windows.lines(latest), names_of(windows.task)
         names = list(stream.spec.settings.metric or windows.names)

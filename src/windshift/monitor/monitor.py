@@ -511,20 +511,22 @@ class Monitor:
             monitor = cls(**settings, on_event=on_event)
             monitor.bookmark = saved[0]["bookmark"]
             saving.restore(monitor._parts, saved)
-        except (KeyError, TypeError, IndexError) as error:
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, SyntaxError) as error:
             raise InputError(f"the file does not hold a monitor's state: {error!r}") from error
         return monitor
 
     def _contents(self) -> archive.Contents:
-        header, arrays = saving.contents(self._parts)
+        header, arrays, frames = saving.contents(self._parts)
         if self.has_python_parts:  # without them it may not load
             header["status"] = list(self.status().values())
-        return header | {"bookmark": self.bookmark}, arrays
+        return archive.Contents(header | {"bookmark": self.bookmark}, arrays, frames)
 
 
 def saved_status(path: str | os.PathLike[str]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Each key's status, and the bookmark."""
-    header, _ = saved = archive.read(path)
+    header, *_ = saved = archive.read(path)
     if "status" in header:
         return header["status"], header["bookmark"]
     monitor = Monitor._restored(saved, None, None, None)

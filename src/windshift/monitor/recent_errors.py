@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Flags, Ints, Scalars, scalars
+from windshift.core.arrays import Flags, Ints, Scalars, scalars, within
 from windshift.core.jit import state
 from windshift.status import FEWEST_LABELS
 
@@ -61,8 +61,8 @@ class RecentErrors(NamedTuple):
         rows, usual_gap = newest_row - last_heard, (last_heard + 1) / max(scored, 1)
         return rows, rows > max(_SILENT_ROWS, _SILENT_GAPS * usual_gap)
 
-    def is_valid(self) -> bool:
-        return self.counts[0].scored >= 0
+    def all_valid(self) -> bool:
+        return within(self.counts["scored"], 0, 2**62)
 
 
 def new_recent_errors() -> RecentErrors:

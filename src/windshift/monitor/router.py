@@ -4,18 +4,19 @@ import copy
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from windshift.core.arrays import Floats, Ints
-from windshift.core.box import Box, BoxTemplate
+from windshift.core.box import Box
 from windshift.errors import require
 from windshift.events import Event
 from windshift.method import Method
 from windshift.monitor.column_changes import finding_of
 from windshift.monitor.encoded_batch import EncodedBatch, new_batch
+from windshift.monitor.growth import memory_of, with_rows
 from windshift.monitor.id_index import IdIndex
 from windshift.monitor.label_clock import Schedule, clocks
 from windshift.monitor.label_queue import AT_ONCE
@@ -29,7 +30,6 @@ from windshift.streams.tokens import identifier
 from windshift.streams.values import plain
 
 MAX_KEYS = 100_000
-_MANY_KEYS = 4  # from which a template pays
 NEVER = -math.inf  # as `until`: take no label ahead of its time
 
 Span = tuple[Stream, int, int]
@@ -52,22 +52,23 @@ class Router:
     def _no_rows(self) -> Box:
         return Box(new_batch(0, self.spec.features.is_text))
 
-    def stream(self, key: Any) -> Stream:
+    def stream(self, key: Any, rows: int = 0) -> Stream:
+        """With room for `rows` that are about to come."""
         text = identifier(key)
         if text not in self.by_key:
             self.admit([key])
-            self.add(self.new_stream(None if text is None else plain(key)))
+            self.add(self.new_stream(None if text is None else plain(key), rows))
+        self.by_key[text].reserve(rows)
         return self.by_key[text]
 
-    def new_stream(self, key: Any) -> Stream:
+    def new_stream(self, key: Any, rows: int = 0) -> Stream:
         number, spec, pooled = len(self.streams), self.spec, self.pooled
-        capacity = pooled.capacity if pooled else spec.first_capacity
-        few = number < _MANY_KEYS and not pooled
-        box = Box(spec.blank(capacity)) if few else self._template.copy()
-        stream = Stream(spec, key, number, capacity, box)
-        if pooled:
-            stream.memory = copy.deepcopy(pooled.memory)
-            stream.baseline = pooled.baseline
+        if not pooled:
+            template = spec.template(capacity := with_rows(spec.first_capacity, rows))
+            return Stream(spec, key, number, capacity, template.block(template.blank(), {}))
+        box = pooled.template.block(memory_of(pooled.box).copy(), {})
+        stream = Stream(spec, key, number, pooled.capacity, box)
+        stream.memory, stream.baseline = copy.deepcopy(pooled.memory), pooled.baseline
         return stream
 
     @property
@@ -75,19 +76,16 @@ class Router:
         """Without the keys that only the reference has had."""
         return [stream for stream in self.streams if stream.rows]
 
-    @property
-    def _template(self) -> BoxTemplate:
-        return self.pooled.template if self.pooled else self.spec.template
-
     def add(self, stream: Stream) -> None:
         self.streams.append(stream)
         self.by_key[identifier(stream.key)] = stream
 
     def admit(self, keys: Sequence[Any]) -> None:
         """Refuse keys that there would be no memory for, before making any."""
-        if len(self.streams) + len(keys) < _MANY_KEYS:
+        if len(self.streams) + len(keys) <= 1:
             return
-        limit, size = self.spec.settings.max_memory, self._template.size
+        limit = self.spec.settings.max_memory
+        size = self.pooled.template.size if self.pooled else self.spec.first_size
         most = min(MAX_KEYS, limit // size)
         if len(self.streams) + len(keys) <= most:
             return
@@ -115,12 +113,9 @@ class Router:
             self.tell_method([*change.added, *change.dropped])
 
     def respecify(self, method: Method) -> None:
-        former, width = self.spec.renew(method), len(self.spec.features.names)
-        blanks = cache(lambda old, new: (former.blank(old), self.spec.blank(new)))
+        self.spec.renew(method)
         for stream in self.all_streams:
-            capacity = stream.capacity._replace(features=width)
-            if capacity != stream.capacity or method is not former.method:
-                stream.make_over(capacity, *blanks(stream.capacity, capacity))
+            stream.follow_spec()
         vars(self).pop("_no_rows", None)
 
     def tell_method(self, changed_columns: list[str]) -> None:
@@ -132,7 +127,10 @@ class Router:
     def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Given) -> list[Event]:
         """Run a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
         batch, user_model = box.state, self.spec.user_model
-        spans = self._grouped(batch.order, which, lambda index: self.stream(keys[index]))
+        spans = [
+            (self.stream(keys[index], stop - start), start, stop)
+            for index, start, stop in grouped(batch.order, which)
+        ]
         numbers = np.full(len(batch.order), spans[0][0].number)
         for stream, start, stop in spans[1:]:
             numbers[batch.order[start:stop]] = stream.number
@@ -192,16 +190,18 @@ class Router:
         clock = self.newest.counters.time if self.newest and times is not None else AT_ONCE / 2
         raised: list[RaisedEvent] = []
         whose = numbers[matched] if self.spec.roles.key else None
-        for stream, start, stop in self._grouped(order, whose, self.streams.__getitem__):
-            mine = matched[order[start:stop]]
+        for number, start, stop in grouped(order, whose):
+            stream, mine = self.streams[number], matched[order[start:stop]]
             stream.enqueue(rows[mine], labels[mine], due[mine])
             self._take_due(stream, clock, raised)
         return self._published(raised)
 
     def settle(self) -> list[Event]:
         raised: list[RaisedEvent] = []
+        until = math.nextafter(self.id_index.counters.latest, math.inf)
         for stream in self.streams:
-            self._take_due(stream, math.nextafter(self.id_index.counters.latest, math.inf), raised)
+            if not stream.packed or stream.next_due < until:
+                self._take_due(stream, until, raised)
         return self._published(raised)
 
     @property
@@ -234,14 +234,6 @@ class Router:
         before = np.flatnonzero((numbers == number) & (batch.row == raised.event.row))
         start = before[0] + 1 if len(before) else 0
         return raised._replace(at=start + int(np.argmax(batch.time[start:] > raised.label_time)))
-
-    def _grouped(
-        self, order: Ints, which: Ints | None, find: Callable[[int], Stream]
-    ) -> list[Span]:
-        """Sort `order` by stream, and say which stretch of it is whose."""
-        if which is None or not len(which):
-            return [(find(0), 0, len(order))] if len(order) else []
-        return [(find(index), start, stop) for index, start, stop in grouped(order, which)]
 
     def _column_events(self, stream: Stream, times: Floats) -> list[RaisedEvent]:
         changes, self._column_changes = self._column_changes, []
@@ -302,8 +294,10 @@ class Router:
         return raised.at, raised.label_time, str(raised.event.key) if is_late else ""
 
 
-def grouped(order: Ints, which: Ints) -> list[tuple[int, int, int]]:
-    """Sort `order` by `which`, and give each value with its stretch."""
+def grouped(order: Ints, which: Ints | None) -> list[tuple[int, int, int]]:
+    """Sort `order` by `which`, and give each value with its stretch. None is all 0."""
+    if which is None or not len(order):
+        return [(0, 0, len(order))] if len(order) else []
     counts = np.bincount(which)
     # A stable sort of 16-bit numbers is a radix sort.
     order[:] = np.argsort(which.astype(np.min_scalar_type(len(counts))), kind="stable")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats, Ints, within
 from windshift.core.jit import state
 from windshift.core.layout import Capacity
 
@@ -39,8 +39,8 @@ class RowTimes(NamedTuple):
         times = [*self.samples[: len(sampled)], self.of(oldest, rows)]
         return float(np.interp(row, [*sampled, oldest], times))
 
-    def is_valid(self) -> bool:
-        return 0 <= self.doublings[0] < 50
+    def all_valid(self) -> bool:
+        return within(self.doublings, 0, 50)
 
 
 def new_row_times(capacity: Capacity, timed: bool) -> RowTimes:

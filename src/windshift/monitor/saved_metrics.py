@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from windshift.core.arrays import split
 from windshift.errors import require
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.rows import Rows
@@ -16,8 +17,9 @@ def contents(streams: list[Stream]) -> dict[str, np.ndarray]:
     """Each part has the lines of one key after another, and `<part>_sizes` says how many."""
     histories = []
     for stream in streams:
-        stream.scorecard.flush()
-        stream.bookkeeping.journal.entries.fill(0)  # as blank, so they are not saved
+        if not stream.packed:
+            stream.scorecard.flush()
+            stream.journal.entries.fill(0)  # as blank, so another release may size it otherwise
         histories.append(stream.scorecard.history.saved())
     shared = list({id(each.baseline): each.baseline for each in streams if each.baseline}.values())
     places = {id(each): place for place, each in enumerate(shared)}
@@ -34,7 +36,7 @@ def restore(streams: list[Stream], saved: Mapping[str, np.ndarray]) -> None:
     """Release 0.1 kept none: its metrics start from the next row."""
     if not saved:
         return
-    width = streams[0].bookkeeping.journal.entries.shape[1]
+    width = streams[0].spec.row_width
     shared = [Baseline(Rows(each)) for each in _split(saved, "references", width)]
     parts = [_split(saved, name, 0 if name == "closed" else width) for name in _PARTS]
     for stream, place, *tables in zip(streams, saved["whose_reference"], *parts, strict=True):
@@ -43,8 +45,8 @@ def restore(streams: list[Stream], saved: Mapping[str, np.ndarray]) -> None:
 
 
 def _split(saved: Mapping[str, np.ndarray], name: str, width: int) -> list[np.ndarray]:
-    sizes, lines = saved[f"{name}_sizes"], np.array(saved[name], float)
+    sizes, lines = saved[f"{name}_sizes"], np.asarray(saved[name], float)
     lines = lines if len(lines) else np.empty((0, width))
     fits = sizes.sum() == len(lines) and width in (0, lines.shape[1])
     require(fits, f"the saved metrics' {name} part has the wrong shape")
-    return np.split(lines, sizes.cumsum())[:-1]
+    return split(lines, sizes)

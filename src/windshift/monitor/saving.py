@@ -8,31 +8,28 @@ where their version and shapes still fit, and are rebuilt where they do not.
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from windshift.core.archive import Contents
-from windshift.core.arrays import by_field, differences, fits, flattened, overlay, validate, within
-from windshift.core.box import Box
+from windshift.core.archive import Contents, Frame
+from windshift.core.arrays import Arrays, by_field, records, within
+from windshift.core.blocks import Template
 from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.events import Event, Shift
-from windshift.monitor import saved_metrics
+from windshift.monitor import format2, saved_blocks, saved_metrics, saved_waiting
 from windshift.monitor.components import Components
-from windshift.monitor.id_index import LABEL_ENTRY, ROW_ENTRY
-from windshift.monitor.label_queue import QUEUED, new_label_queue
+from windshift.monitor.id_index import LABEL_ENTRY, ROW_ENTRY, IdIndex
 from windshift.monitor.loop import StreamState
-from windshift.monitor.pending import ROW, needs_features, new_pending
 from windshift.monitor.reference import Reference, ReferenceRows
 from windshift.monitor.router import Router
-from windshift.monitor.stream import Stream
+from windshift.monitor.stream import Packed, Stream
 from windshift.monitor.stream_spec import Roles
 from windshift.streams.targets import Targets
 from windshift.streams.values import plain
 
-Arrays = dict[str, np.ndarray]
 LASTING = dict.fromkeys(
     ["settings", "classes", "features", "ids", "reference", "events", "waiting", "bookkeeping"], 1
 ) | {"metrics": 1}
@@ -42,7 +39,7 @@ def contents(parts: Components) -> Contents:
     index, reference, router = parts.id_index, parts.reference, parts.router
     header: dict[str, Any] = {
         "versions": LASTING | _versions(parts),
-        "settings": json.loads(json.dumps(dataclasses.asdict(parts.settings), default=plain)),
+        "settings": json.loads(json.dumps(vars(parts.settings), default=plain)),
         "waits_by_clock": parts.waits_by_clock,
         "task": parts.targets.task,
         "classes": parts.targets.classes.saved(),
@@ -51,24 +48,27 @@ def contents(parts: Components) -> Contents:
         "reference": None,
         "streams": None,
     }
-    ids = {"counters": index.box.state.counters, "rows": index.held_rows()}
-    arrays = _under("ids", ids | {"labels": index.held_labels()})
+    arrays: Arrays = {}
+    frames: list[Frame] = []
+    if index.is_used:
+        ids = {"counters": index.box.state.counters, "rows": index.held_rows()}
+        arrays |= _under("ids", ids | {"labels": index.held_labels()})
     if reference:
         described = {"keys": reference.keys, "parts": len(reference.parts)}
         header["reference"] = {"roles": vars(reference.roles)} | described
         for number, part in enumerate(reference.parts):
             arrays |= _under(f"reference{number}", part._asdict())
     if router and parts.is_under_way:
-        header["streams"], more = _streams(router)
+        header["streams"], more, frames = _streams(router)
         header["events"] = [
             vars(each) | {"shifts": [*map(vars, each.shifts)]} for each in router.events
         ]
         arrays |= more
-    return header, by_field(arrays)
+    return Contents(header, by_field(arrays), frames)
 
 
 def restore(parts: Components, saved: Contents) -> None:
-    header, sections = saved[0], _sections(saved[1])
+    header, sections = saved.header, _sections(saved.arrays)
     for part, version in header["versions"].items():
         known = version <= LASTING.get(part, 0) or part in StreamState._fields
         require(known, f"the state's {part} has the newer version {version}: upgrade windshift")
@@ -82,15 +82,9 @@ def restore(parts: Components, saved: Contents) -> None:
         parts.features = parts.new_features().restore(header["features"])
     if header["reference"]:
         parts.reference = _reference(header["reference"], sections, targets)
-
-    index, ids = parts.id_index, sections["ids"]
-    rows, labels = _records(ROW_ENTRY, "rows", ids), _records(LABEL_ENTRY, "labels", ids)
-    keys = len(header["streams"]["keys"]) if header["streams"] else 0
-    in_range = within(rows["key"], 0, keys) and targets.are_valid(labels["label"])
-    require(in_range, "the saved ids are out of range")
-    index.box.state.counters[:] = _records(index.box.state.counters.dtype, "counters", ids)
-    index.hold(rows, labels)
-
+    if ids := sections["ids"]:
+        keys = len(header["streams"]["keys"]) if header["streams"] else 0
+        _restore_ids(parts.id_index, ids, keys, targets)
     if header["streams"] and parts.features:
         parts.router = router = parts.new_router(
             parts.features, Roles(**header["streams"]["roles"])
@@ -99,39 +93,32 @@ def restore(parts: Components, saved: Contents) -> None:
         outdated = {
             name for name, now in _versions(parts).items() if header["versions"][name] != now
         }
-        _restore_streams(router, header["streams"], sections, outdated)
+        _restore_streams(router, header["streams"], sections, saved.frames, outdated)
 
 
 def _versions(parts: Components) -> dict[str, int]:
     return {"model": parts.learner.version if parts.learner else 1, "watcher": parts.method.version}
 
 
-def _streams(router: Router) -> tuple[dict[str, Any], Arrays]:
-    """Like arrays are stacked, so that 10,000 keys are still a few hundred of them."""
+def _restore_ids(index: IdIndex, saved: Arrays, keys: int, targets: Targets) -> None:
+    rows, labels = records(ROW_ENTRY, "rows", saved), records(LABEL_ENTRY, "labels", saved)
+    in_range = within(rows["key"], 0, keys) and targets.are_valid(labels["label"])
+    require(in_range, "the saved ids are out of range")
+    index.box.state.counters[:] = records(index.box.state.counters.dtype, "counters", saved)
+    index.hold(rows, labels)
+
+
+def _streams(router: Router) -> tuple[dict[str, Any], Arrays, list[Frame]]:
     spec, streams = router.spec, router.all_streams
-    metrics = _under("metrics", saved_metrics.contents(streams))  # first, to empty the journals
-    groups = defaultdict(list)
-    baselines: dict[Any, dict[int, np.ndarray]] = defaultdict(dict)
+    arrays = _under("metrics", saved_metrics.contents(streams))  # first, to empty the journals
+    arrays |= _under("waiting", saved_waiting.contents(streams))
+    by_capacity, groups, frames = defaultdict(list), [], []
     for number, stream in enumerate(streams):
-        groups[stream.capacity].append(number)
-        for name, array in spec.method.baselines(stream).items():
-            baselines[name, array.shape, array.dtype][number] = array
-    arrays: Arrays = {}
-    for index, (capacity, numbers) in enumerate(groups.items()):
-        blank = spec.blank(capacity)
-        states = [flattened(streams[number].state.with_waiting_of(blank)) for number in numbers]
-        stacked = {path: _stacked([state[path] for state in states]) for path in states[0]}
-        arrays |= _under(f"group{index}", differences(stacked, blank))
-    for index, by_number in enumerate(baselines.values()):
-        arrays[f"baselines/{index}"] = np.stack(list(by_number.values()))
-    rows, raw = zip(*(each.bookkeeping.pending.held() for each in streams), strict=True)
-    labels = [each.bookkeeping.label_queue.held() for each in streams]
-    waiting = {
-        "rows": _joined(rows),
-        "features": np.concatenate(raw),
-        "labels": _joined(labels),
-        "counts": np.array([[*map(len, rows)], [*map(len, labels)]]),
-    }
+        by_capacity[stream.capacity].append(number)
+    for capacity, numbers in by_capacity.items():
+        sizes, more = saved_blocks.frames_of([streams[number] for number in numbers])
+        groups.append([capacity._asdict(), numbers, sizes])
+        frames += more
     header = {
         "roles": vars(spec.roles),
         "history": spec.history,
@@ -139,83 +126,51 @@ def _streams(router: Router) -> tuple[dict[str, Any], Arrays]:
         "has_pooled": router.pooled is not None,  # it is then the last
         "newest": router.newest and router.newest.number,
         "memories": [stream.memory for stream in streams],
-        "groups": [[capacity._asdict(), numbers] for capacity, numbers in groups.items()],
-        "baselines": [[name, list(by_number)] for (name, *_), by_number in baselines.items()],
+        "groups": groups,
     }
-    return header, arrays | metrics | _under("waiting", waiting)
+    return header, arrays, frames
 
 
 def _restore_streams(
-    router: Router, header: dict[str, Any], sections: Mapping[str, Arrays], outdated: set[str]
+    router: Router,
+    header: dict[str, Any],
+    sections: Mapping[str, Arrays],
+    frames: Sequence[Frame],
+    outdated: set[str],
 ) -> None:
-    spec, streams = router.spec, {}
+    spec = router.spec
+    by_number: dict[int, tuple[Capacity, Template, saved_blocks.Loaded]] = {}
     # A callback given only now needs a history that the saved monitor did not keep.
     spec.history = max(spec.history, header["history"])
-    waiting = _waiting(sections["waiting"])
-    baselines: dict[int, Arrays] = defaultdict(dict)
-    for index, (name, numbers) in enumerate(header["baselines"]):
-        for number, array in zip(numbers, sections["baselines"][str(index)], strict=True):
-            baselines[number][name] = np.array(array)
-    for index, (sizes, numbers) in enumerate(header["groups"]):
-        capacity, stacked = Capacity(**sizes), sections[f"group{index}"]
+    named = [] if frames else format2.groups(header, sections)
+    for index, (shape, numbers, *sizes) in enumerate(header["groups"]):
+        capacity = Capacity(**shape)
         require(capacity.features == len(spec.features.names), "the saved columns do not fit")
-        blank = spec.blank(capacity)
-        lost = outdated | _misfits(blank, stacked)
-        require("bookkeeping" not in lost, "a saved array has the wrong shape or type")
-        usable = {path: each for path, each in stacked.items() if path.split(".")[0] not in lost}
-        for place, number in enumerate(numbers):
-            state = spec.blank(capacity)
-            overlay(state, {path: array[place] for path, array in usable.items()})
-            state = state.keeping(**waiting[number])
-            _check(state, capacity, spec.targets)
-            stream = Stream(spec, header["keys"][number], number, capacity, Box(state))
-            stream.memory, streams[number] = header["memories"][number], stream
-            stream.recover(lost, baselines[number])
-    saved_metrics.restore([streams[number] for number in sorted(streams)], sections["metrics"])
-    router.pooled = streams.pop(len(streams) - 1) if header["has_pooled"] else None
-    for number in range(len(streams)):
-        router.add(streams[number])
-        router.schedule.set(number, streams[number].next_due)
-    router.newest = streams.get(header["newest"])
-
-
-def _misfits(blank: StreamState, stacked: Arrays) -> set[str]:
-    first = {path: array[0] for path, array in stacked.items()}
-    return {
-        part
-        for part in blank._fields
-        if not fits(blank, {path: each for path, each in first.items() if path.startswith(part)})
-    }
-
-
-def _check(state: StreamState, capacity: Capacity, targets: Targets) -> None:
-    validate(state)
-    bookkeeping = state.bookkeeping
-    codebook, classes = bookkeeping.codebook, len(targets.classes.values) or targets.is_regression
-    require(
-        within(codebook.classes[: codebook.layout.seen[0].classes], 0, classes)
-        and targets.are_valid(bookkeeping.label_queue.held()["label"])
-        and bookkeeping.counters[0].row_capacity == capacity.rows
-        and bookkeeping.pending.raw.shape[1] == capacity.features,
-        "the saved streams do not fit the saved columns and classes",
-    )
-
-
-def _waiting(saved: Arrays) -> list[dict[str, Any]]:
-    rows, labels = _records(ROW, "rows", saved), _records(QUEUED, "labels", saved)
-    row_stops, label_stops = np.cumsum(saved["counts"], axis=1)[:, :-1]
-    waits = np.append(0, np.cumsum(needs_features(rows["label"])))
-    require(waits[-1] == len(saved["features"]), "the saved waiting rows lack their features")
-    by_stream = zip(
-        np.split(rows, row_stops),
-        np.split(saved["features"], waits[row_stops]),
-        np.split(labels, label_stops),
-        strict=True,
-    )
-    return [
-        {"pending": new_pending(held, raw), "label_queue": new_label_queue(queued)}
-        for held, raw, queued in by_stream
-    ]
+        if named:
+            blocks = saved_blocks.converted(spec, capacity, len(numbers), named[index], outdated)
+        else:
+            own, frames = frames[: 2 + len(numbers)], frames[2 + len(numbers) :]
+            blocks = saved_blocks.loaded(spec, capacity, sizes[0], own, outdated)
+        template = spec.template(capacity)
+        by_number |= {n: (capacity, template, b) for n, b in zip(numbers, blocks, strict=True)}
+    found = [by_number[number] for number in range(len(header["keys"]))]
+    counts = np.array([(each.rows, each.classes) for *_, each in found])
+    waiting, streams = saved_waiting.restored(sections["waiting"], spec, *counts.T), []
+    for number, (capacity, template, (block, rows, _, lost, baselines)) in enumerate(found):
+        state = (
+            template.block(block, waiting[number])
+            if isinstance(block, np.ndarray)
+            else Packed(template, block, waiting[number], rows)
+        )
+        streams.append(stream := Stream(spec, header["keys"][number], number, capacity, state))
+        stream.memory = header["memories"][number]
+        stream.recover(lost, baselines)
+    saved_metrics.restore(streams, sections["metrics"])
+    router.pooled = streams.pop() if header["has_pooled"] else None
+    for stream in streams:
+        router.add(stream)
+        router.schedule.set(stream.number, stream.next_due)
+    router.newest = None if header["newest"] is None else streams[header["newest"]]
 
 
 def _reference(
@@ -243,27 +198,6 @@ def _event(saved: dict[str, Any]) -> Event:
     }
     known["shifts"] = [Shift(**shift) for shift in saved["shifts"]]
     return Event(**known)
-
-
-def _records(kind: np.dtype, name: str, saved: Arrays) -> np.ndarray:
-    """A table from its columns. One that was not saved is 0."""
-    columns = {field: saved.get(f"{name}.{field}") for field in kind.names or ()}
-    found = {field: column for field, column in columns.items() if column is not None}
-    records = np.zeros(max(map(len, found.values()), default=0), (np.record, kind))
-    for field, column in found.items():
-        records[field] = column
-    return records
-
-
-def _joined(arrays: Any) -> np.ndarray:
-    # Through bytes, since NumPy is slow to join records and drops their padding.
-    return np.frombuffer(b"".join(arrays), arrays[0].dtype)
-
-
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    if len(arrays) == 1:
-        return arrays[0][None]
-    return _joined(arrays).reshape(len(arrays), *arrays[0].shape)
 
 
 def _under(section: str, arrays: Arrays) -> Arrays:

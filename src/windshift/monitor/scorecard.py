@@ -25,7 +25,7 @@ _CLOSING_ROWS = 8192  # between closings of windows, at least
 class Scorecard:
     def __init__(self, stream: "Stream") -> None:
         self.stream = stream
-        self.history = History(stream.bookkeeping.journal.entries.shape[1], stream.baseline)
+        self.history = History(stream.spec.row_width, stream.baseline)
 
     @property
     def memory(self) -> dict[str, Any]:
@@ -37,11 +37,12 @@ class Scorecard:
 
     def flush(self) -> None:
         """It changes no result, so it may be done at any time."""
-        self.history.add(*self.stream.bookkeeping.journal.taken())
+        if not self.stream.packed:
+            self.history.add(*self.stream.journal.taken())
 
     def attend(self) -> list[Finding]:
         """Do what the journal stopped the loop for."""
-        stream, counts = self.stream, self.stream.bookkeeping.journal.counts[0]
+        stream, counts = self.stream, self.stream.journal.counts[0]
         self.flush()
         if stream.now.in_reference and len(self.history.open) > 2 * REFERENCE_ROWS:
             self.history.keep_reference()
@@ -65,7 +66,7 @@ class Scorecard:
         return found
 
     def begin_reference(self) -> None:
-        counts = self.stream.bookkeeping.journal.counts[0]
+        counts = self.stream.journal.counts[0]
         counts.review_rows = counts.review_labels = NEVER
 
     def end_reference(self) -> None:
@@ -73,7 +74,7 @@ class Scorecard:
         self.history.end_reference()
         self.stream.baseline, counts = (
             self.history.baseline,
-            self.stream.bookkeeping.journal.counts[0],
+            self.stream.journal.counts[0],
         )
         counts.labels, (counts.review_rows, counts.review_labels) = 0, self.stream.spec.first_review
 
@@ -86,7 +87,7 @@ class Scorecard:
 
     def reconfigure(self, dropped: set[str]) -> None:
         """Take up new requirements, and forget the dropped ones."""
-        counts = self.stream.bookkeeping.journal.counts[0]
+        counts = self.stream.journal.counts[0]
         counts.review_labels = counts.labels + self.stream.spec.first_review[1]
         for requirement in dropped:
             self.memory["concerns"].pop(requirement, None)

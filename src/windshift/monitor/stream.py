@@ -3,23 +3,26 @@
 import dataclasses
 import hashlib
 import math
-import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.auto.reviews import concerns
+from windshift.core.archive import Frame, decompressed
 from windshift.core.arrays import Floats, Ints, mapped
-from windshift.core.box import Box, BoxTemplate
+from windshift.core.blocks import Block, Template
+from windshift.core.box import Box
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
 from windshift.method import StreamKind
 from windshift.metrics.baseline import Baseline
 from windshift.monitor import bookkeeping, growth, loop
-from windshift.monitor.bookkeeping import Bookkeeping
+from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING, Bookkeeping
+from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
+from windshift.monitor.journal import Journal
 from windshift.monitor.label_queue import enqueue
 from windshift.monitor.loop import DONE
 from windshift.monitor.scorecard import Scorecard
@@ -37,18 +40,54 @@ class RaisedEvent(NamedTuple):
     labels: Floats
 
 
+class Packed(NamedTuple):
+    """A loaded state, checked, that stays compressed until its key is next used."""
+
+    template: Template
+    frame: Frame
+    outside: dict[str, Any]  # as a block's
+    rows: int
+
+
 class Stream:
     """It is also the `StreamView` that a method reacts in."""
 
     def __init__(
-        self, spec: StreamSpec, key: Any, number: int, capacity: Capacity, box: Box
+        self, spec: StreamSpec, key: Any, number: int, capacity: Capacity, state: Block | Packed
     ) -> None:
         self.spec, self.key, self.number, self.capacity = spec, key, number, capacity
-        self.box, self.kernel, self.deployed = box, loop.compiled_for(box), spec.deployed
+        self.deployed = spec.deployed
         self.memory: dict[str, Any] = {}
         self.baseline: Baseline | None = None  # the reference rows of its metrics
-        self._queue_box: Box | None = None
-        self._former_box: Box | None = None
+        self._former_box: Block | None = None
+        self._hold(state)
+
+    def _hold(self, state: Block | Packed) -> None:
+        for name in ("box", "bookkeeping", "journal", "_queue"):
+            vars(self).pop(name, None)
+        self.packed, self._former_box = None, None
+        if isinstance(state, Packed):
+            self.packed = state
+        else:
+            self.box = state
+
+    @cached_property
+    def box(self) -> Block:
+        assert self.packed
+        (template, frame, outside, _), self.packed = self.packed, None
+        return template.block(decompressed(frame, template.size), outside)
+
+    @cached_property
+    def kernel(self) -> Callable[..., int]:
+        return loop.compiled_for(self.box)
+
+    @property
+    def template(self) -> Template:
+        return (self.packed or self.box).template
+
+    def waiting(self, path: str) -> Any:
+        """Its `PENDING` rows or its `LABEL_QUEUE`; None if nothing has waited there."""
+        return (self.packed or self.box).outside.get(path)
 
     def advance(
         self,
@@ -80,10 +119,28 @@ class Stream:
         elif reason == loop.RECORD:
             raised += map(self.raise_event, self.scorecard.attend())
         elif reason != loop.TEACH:
-            self.capacity, state = growth.enlarged(self.spec, self.capacity, self.state, reason)
-            if state is not self.state:
-                self.adopt(state)
+            self._grow(reason)
         return outcome >> loop.REASON_BITS
+
+    def _grow(self, reason: int) -> None:
+        if reason == MORE_PENDING:
+            self._hold(growth.with_more_pending(self.box, self.spec.settings.max_pending))
+        elif reason == MORE_LABELS:
+            queue = self.bookkeeping.label_queue
+            self._hold(growth.with_longer_queue(self.box, len(queue.heap) - len(queue.held()) + 1))
+        else:
+            self._enlarge(growth.larger_capacity(self.capacity, reason))
+
+    def reserve(self, rows: int) -> None:
+        """Grow once for so many more rows, and not step by step."""
+        if self.capacity.rows < rows:
+            self._enlarge(growth.with_rows(self.capacity, self.rows + rows))
+
+    def _enlarge(self, capacity: Capacity) -> None:
+        self.scorecard.flush()  # the journal is filled from both ends
+        self.capacity = capacity
+        self._hold(growth.enlarged(self.box, self.spec.template(capacity)))
+        self.box.part("bookkeeping.counters")["row_capacity"] = capacity.rows
 
     def begin_reference(self) -> None:
         self.now.in_reference, self.counters.teach_at = True, NO_TRAINING
@@ -99,18 +156,26 @@ class Stream:
         self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
 
     def enqueue(self, rows: Ints, labels: Floats, times: Floats) -> None:
-        queue = self.bookkeeping.label_queue
-        if queue.counts["size"][0] + len(rows) > len(queue.heap):
-            self.adopt(growth.with_longer_queue(self.state, len(rows)))
-        self._queue_box = self._queue_box or Box(self.bookkeeping.label_queue)
-        enqueue(self._queue_box, rows, labels, times)
+        box, size, room = self._queue
+        if size[0] + len(rows) > room:
+            self._hold(growth.with_longer_queue(self.box, len(rows)))
+            box = self._queue[0]
+        enqueue(box, rows, labels, times)
 
-    def make_over(self, capacity: Capacity, was: loop.StreamState, blank: loop.StreamState) -> None:
-        baselines = self.spec.method.baselines(self)
-        state, lost = growth.made_over(self.state, was, blank)
-        self.capacity = capacity
-        self.adopt(state)
-        self.recover(lost, baselines)
+    @cached_property
+    def _queue(self) -> tuple[Box, memoryview, int]:
+        queue = self.box.part(LABEL_QUEUE)
+        return Box(queue), queue.counts["size"].data, len(queue.heap)
+
+    def follow_spec(self) -> None:
+        """Make the state over, if the settings or features would now start it otherwise."""
+        capacity = self.capacity._replace(features=len(self.spec.features.names))
+        if (template := self.spec.template(capacity)) is not self.template:
+            baselines = self.spec.method.baselines(self.watcher)
+            box, lost = growth.made_over(self.box, template)
+            self.capacity = capacity
+            self._hold(box)
+            self.recover(lost, baselines)
 
     def recover(self, lost: Collection[str], baselines: Mapping[str, np.ndarray]) -> None:
         """Rebuild, as far as can be, the parts of the state that had to start afresh."""
@@ -119,14 +184,10 @@ class Stream:
         if "watcher" in lost:
             self.spec.method.restore(self, baselines)
 
-    def adopt(self, state: loop.StreamState) -> None:
-        self.box, self._queue_box, self._former_box = Box(state), None, None
-        vars(self).pop("template", None)
-
     @property
     def next_due(self) -> float:
-        queued = self.bookkeeping.label_queue.held()
-        return queued["time"][0] if len(queued) else math.inf
+        queue = self.waiting(LABEL_QUEUE)
+        return queue.heap.item(0)[0] if queue and queue.counts.item()[0] else math.inf
 
     def labelled_since(self, row: int) -> Ints:
         """Places in the history, in the order in which the labels came."""
@@ -145,13 +206,17 @@ class Stream:
     def state(self) -> loop.StreamState:
         return self.box.state
 
-    @property
+    @cached_property
     def bookkeeping(self) -> Bookkeeping:
-        return self.box.first
+        return self.box.part("bookkeeping")
+
+    @cached_property
+    def journal(self) -> Journal:
+        return self.box.part("bookkeeping.journal")
 
     @property
     def rows(self) -> int:
-        return int(self.bookkeeping.now["row"][0]) + 1
+        return self.packed.rows if self.packed else int(self.bookkeeping.now["row"][0]) + 1
 
     @property
     def counters(self) -> Any:
@@ -184,10 +249,6 @@ class Stream:
     @cached_property
     def key_token(self) -> int:
         return id_token(self.key)
-
-    @cached_property
-    def template(self) -> BoxTemplate:
-        return BoxTemplate(self.state)
 
     @property
     def kind(self) -> StreamKind:
@@ -259,14 +320,15 @@ class Stream:
         fresh = self.spec.method.start(self.capacity, self.spec.settings.seed, self.kind)
         mapped(np.copyto, self.watcher, fresh)
 
-    def replace(self, model: Model, watcher: Any) -> None:
-        former, self._former_box = self._former_box, self.box
-        # A model and its spare trade places back and forth, and boxing costs more than the rest.
-        parts = (self.state.bookkeeping, model, *watcher)
-        if former and all(map(operator.is_, parts, (*former.state[:2], *former.state.watcher))):
-            self.box = former
-        else:
-            self.box = Box(self.state._replace(model=model, watcher=watcher))
+    def swap_models(self) -> None:
+        box = self.box
+        traded = {MODEL: self.watcher.spare, SPARE: self.model}
+        # They trade places back and forth, and boxing costs more than the rest.
+        self._hold(
+            self._former_box
+            or box.replacing(dict.fromkeys(traded) if MODEL in box.outside else traded)
+        )
+        self._former_box = box
         if self.spec.learner:
             self._score_from_next_row()
 
@@ -336,3 +398,12 @@ class Stream:
     def _id(self, *parts: Any) -> str:
         identity = repr((as_text(self.key), self.spec.settings.method, *parts))
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+def for_reading(streams: Iterable[Stream]) -> Iterator[Stream]:
+    """Each in turn, not to be changed. One that was packed is so again once it has been read."""
+    for stream in streams:
+        packed = stream.packed
+        yield stream
+        if packed:
+            stream._hold(packed)

@@ -1,15 +1,16 @@
 """What the streams of all keys have in common, and the making of their state."""
 
-import copy
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from windshift.auto.reviews import concerns
-from windshift.core.arrays import leaves, scalars
-from windshift.core.box import BoxTemplate
+from windshift.core.arrays import scalars
+from windshift.core.blocks import Template
 from windshift.core.layout import Capacity
 from windshift.core.random import generator
 from windshift.core.window import new_window
@@ -17,6 +18,7 @@ from windshift.errors import require
 from windshift.learners.base import Learner, no_model
 from windshift.method import Embedding, Method, StreamKind, new_now
 from windshift.metrics.catalog import OF_CLASSES, OF_NUMBERS, OF_SCORES, WINDOW, Requirement
+from windshift.metrics.rows import CLASS_SCORES
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
@@ -26,7 +28,7 @@ from windshift.monitor.loop import StreamState
 from windshift.monitor.pending import ROW, new_pending
 from windshift.monitor.recent_errors import new_recent_errors
 from windshift.monitor.row_times import new_row_times
-from windshift.monitor.settings import Settings
+from windshift.monitor.settings import OWN, Settings
 from windshift.monitor.timeline import new_timeline
 from windshift.monitor.user_models import UserModel
 from windshift.streams.classes import Classes
@@ -36,10 +38,16 @@ from windshift.streams.times import duration, is_dated, seconds_per_unit
 from windshift.streams.versions import Versions
 
 HISTORY = 4096  # labelled rows kept for relearning
-_BLOCK, _KEYED_BLOCK = 2048, 128  # entries of the journal
+_JOURNAL = 2048  # entries, at most
+_KEYED_ROWS = 256  # the capacity that each of many keys starts with
 NO_TRAINING = 2**62
 BLANK_SO_FAR = "blank"  # the style of a time column that has had no value
 _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners' random numbers
+
+# Monitors that are set up alike share their templates, as one takes a millisecond to make.
+_TEMPLATES: WeakValueDictionary[object, Template] = WeakValueDictionary()
+_LATEST: deque[Template] = deque(maxlen=16)  # small ones, which outlast their monitors
+_SMALL = 4 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -98,7 +106,7 @@ class StreamSpec:
     def __post_init__(self) -> None:
         self.learner = None if self.roles.logged else self.learner
         self._embeddings = tuple(map(Embedding._make, self.features.embeddings))
-        self._shapes: dict[Capacity, list[tuple[int, ...]]] = {}
+        self._token = object()
 
     def check(self) -> None:
         """Refuse settings that do not suit the production rows."""
@@ -161,6 +169,11 @@ class StreamSpec:
         return (duration(size), True) if isinstance(size, str) else (size, False)
 
     @property
+    def row_width(self) -> int:
+        """Of what the metrics keep of a row."""
+        return CLASS_SCORES + len(self.roles.class_scores)
+
+    @property
     def reviews_labels(self) -> bool:
         return bool(self.settings.require) or self.roles.version
 
@@ -199,30 +212,43 @@ class StreamSpec:
             HISTORY if learns or (self.advises and self.features.names) or self.has_callback else 0
         )
 
-    def renew(self, method: Method) -> "StreamSpec":
-        """Take up a method and the features that there now are. Returns a copy of how it was."""
-        former, self.method = copy.copy(self), method
-        for name in ("first_capacity", "template"):
+    def renew(self, method: Method) -> None:
+        """Take up a method, and the settings, roles and features that there now are."""
+        self._token = self._token if method is self.method else object()
+        self.method = method
+        self._embeddings = tuple(map(Embedding._make, self.features.embeddings))
+        for name in ("first_size", "_setup"):
             vars(self).pop(name, None)
-        self.__post_init__()
-        return former
+
+    @property
+    def first_capacity(self) -> Capacity:
+        capacity = Capacity(len(self.features.names))
+        return capacity._replace(rows=_KEYED_ROWS) if self.roles.key else capacity
 
     @cached_property
-    def first_capacity(self) -> Capacity:
-        width = len(self.features.names)
-        grows = width or self.roles.time  # else it is too small to be worth growing
-        return Capacity(width) if grows else Capacity(0, rows=2**60)
+    def first_size(self) -> int:
+        """The bytes of a new key's state."""
+        return self.template(self.first_capacity).size
 
-    def same_shapes(self, capacity: Capacity, other: Capacity) -> bool:
-        """Worth knowing only where many keys grow alike."""
-        if not self.roles.key:
-            return False
-        for each in (capacity, other):
-            if each not in self._shapes:
-                self._shapes[each] = [array.shape for array in leaves(self.blank(each))]
-        return self._shapes[capacity] == self._shapes[other]
+    def template(self, capacity: Capacity) -> Template:
+        template = _TEMPLATES.get((self._setup, capacity))
+        if template is None:
+            template = _TEMPLATES[self._setup, capacity] = Template(self._blank(capacity))
+            if template.size <= _SMALL:
+                _LATEST.append(template)
+        return template
 
-    def blank(self, capacity: Capacity) -> StreamState:
+    @cached_property
+    def _setup(self) -> object:
+        """All that a blank state depends on, but its capacity. The caller's objects are opaque."""
+        settings = vars(self.settings) | dict.fromkeys(["ignore", "max_memory", "metric", "window"])
+        settings |= {"task": self.targets.is_regression, "require": self.first_review}
+        assumed = self.targets.label(self.settings.assume_label)
+        rest = self.roles, self._embeddings, self.history, self.waits_by_clock, assumed
+        is_own = OWN in (self.settings.method, self.settings.learner)
+        return repr((settings, rest)), is_own and self._token
+
+    def _blank(self, capacity: Capacity) -> StreamState:
         settings, history = self.settings, new_window(capacity, self.history)
         unit = 1.0 if self.waits_by_clock else seconds_per_unit(self.roles.time)
         regression = self.targets.is_regression
@@ -259,9 +285,9 @@ class StreamSpec:
             recent_errors=new_recent_errors(),
             times=new_row_times(capacity, bool(self.roles.time)),
             journal=new_journal(
-                _KEYED_BLOCK if self.roles.key else _BLOCK,
+                min(capacity.rows // 2, _JOURNAL) if self.roles.key else _JOURNAL,
                 capacity.features,
-                len(self.roles.class_scores),
+                self.row_width,
                 *self.first_review,
             ),
             history=history,
@@ -277,7 +303,3 @@ class StreamSpec:
             model=self.learner.start(capacity, settings.seed) if self.learner else no_model(),
             watcher=self.method.start(capacity, settings.seed, self.kind),
         )
-
-    @cached_property
-    def template(self) -> BoxTemplate:
-        return BoxTemplate(self.blank(self.first_capacity))

@@ -10,20 +10,21 @@ import numpy as np
 from windshift.monitor import timeline
 from windshift.monitor.column_checks import remarks
 from windshift.monitor.comparison import Comparison
+from windshift.monitor.growth import LABEL_QUEUE, PENDING
 from windshift.monitor.label_queue import ASSUMED
 from windshift.monitor.metric_table import headline_of
 from windshift.monitor.pending import CLOSED
 from windshift.monitor.reference import Reference
 from windshift.monitor.retraining import advice_on
 from windshift.monitor.router import Router
-from windshift.monitor.stream import Stream
+from windshift.monitor.stream import Stream, for_reading
 from windshift.overview import HEADLINE_KEYS, KeyOverview, Overview, Totals, counted
 from windshift.streams.classes import canonical
 
 
 def overview_of(router: Router, reference: Reference | None, **tables: Any) -> Overview:
     spec = router.spec
-    keys = [_key_overview(stream) for stream in router.started]
+    keys = [_key_overview(stream) for stream in for_reading(router.started)]
     settings = {
         name: value
         for name, value in dataclasses.asdict(spec.settings).items()
@@ -37,7 +38,7 @@ def overview_of(router: Router, reference: Reference | None, **tables: Any) -> O
         + _label_notes(router, keys)
         + _column_notes(router)
     )
-    if pooled := sum(stream.now.pooled_reference for stream in router.started):
+    if pooled := router.pooled and sum(s.now.pooled_reference for s in for_reading(router.started)):
         notes.append(f"The pooled reference served for {counted(pooled, 'key')} with too few rows.")
     return Overview(
         settings, spec.roles.key, keys, list(router.events), _late(router), notes, **tables
@@ -46,7 +47,7 @@ def overview_of(router: Router, reference: Reference | None, **tables: Any) -> O
 
 def statuses(streams: list[Stream]) -> dict[Any, dict[str, Any]]:
     found = {}
-    for stream in streams:
+    for stream in for_reading(streams):
         status = stream.status()
         since_time = None if status.since is None else stream.time_of(status.since)
         placed = {"since_time": since_time, "rows": stream.rows}
@@ -55,15 +56,14 @@ def statuses(streams: list[Stream]) -> dict[Any, dict[str, Any]]:
 
 
 def totals(streams: list[Stream]) -> Totals:
-    counts = sum(
-        (stream.bookkeeping.timeline.counts for stream in streams), np.zeros((1, 5), int)
-    ).sum(0)
-    kinds = ("concept_events", "input_events", "recoveries", "estimate_events")
-    return Totals(
-        sum(stream.rows for stream in streams),
-        *counts[[timeline.LABELS, timeline.SCORED, timeline.ERRORS]].tolist(),
-        *(sum(int(stream.counters[kind]) for stream in streams) for kind in kinds),
-    )
+    counts = np.zeros(len(dataclasses.fields(Totals)), int)
+    kinds = ["concept_events", "input_events", "recoveries", "estimate_events"]
+    for stream in for_reading(streams):
+        labels, counters = stream.bookkeeping.timeline.counts.sum(0), stream.bookkeeping.counters
+        counts[0] += stream.rows
+        counts[1:4] += labels[[timeline.LABELS, timeline.SCORED, timeline.ERRORS]]
+        counts[4:] += [counters[kind][0] for kind in kinds]
+    return Totals(*counts.tolist())
 
 
 def _relevant_settings(router: Router) -> set[str]:
@@ -123,9 +123,10 @@ def _with_headlines(
 
 def _late(router: Router) -> dict[str, int]:
     id_index = router.id_index.counters
-    counters = np.concatenate([stream.bookkeeping.counters for stream in router.streams])
-    queued = [each.bookkeeping.label_queue.held() for each in router.streams]
-    held = [each.bookkeeping.pending.held()[0]["label"] for each in router.streams]
+    kept = b"".join(each.bookkeeping.counters.tobytes() for each in for_reading(router.streams))
+    counters = np.frombuffer(kept, router.streams[0].bookkeeping.counters.dtype)
+    queued = [queue.held() for each in router.streams if (queue := each.waiting(LABEL_QUEUE))]
+    held = [rows.in_order()["label"] for each in router.streams if (rows := each.waiting(PENDING))]
     counts = {
         "received": id_index.received,
         "expired": counters["expired"].sum(),
@@ -166,7 +167,7 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
 def _column_notes(router: Router) -> list[str]:
     notes: dict[tuple[int, str], str] = {}
     unwatched = router.spec.features.unwatched
-    for stream in router.started if router.spec.features.names else []:
+    for stream in for_reading(router.started) if router.spec.features.names else []:
         for topic, remark in remarks(
             stream.bookkeeping.column_checks, stream.layout, stream.rows
         ).items():

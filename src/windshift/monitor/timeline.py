@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats, Ints, within
 from windshift.core.jit import state
 
 # The columns: labels used, those with a prediction to score, errors among them, rows on which a
@@ -48,9 +48,10 @@ class Timeline(NamedTuple):
     def add_error(self, row: int, size: float) -> None:
         self.absolute_errors[row >> self.doublings[0]] += size
 
-    def holds(self, rows: int) -> bool:
-        doublings = int(self.doublings[0])
-        return 0 <= doublings < 50 and 0 <= rows <= len(self.counts) << doublings
+    def all_hold(self, rows: Ints) -> bool:
+        """Of a stack of timelines, and the rows of each."""
+        bins = self.counts.shape[1]
+        return within(self.doublings, 0, 50) and within(rows, 0, (bins << self.doublings) + 1)
 
 
 def new_timeline(bins: int, regression: bool) -> Timeline:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints, Scalars, mapped, scalars
+from windshift.core.arrays import Floats, Ints, Scalars, mapped, scalars, within
 from windshift.core.box import Box
 from windshift.core.jit import entry, state
 from windshift.core.layout import Capacity, Layout
@@ -68,8 +68,8 @@ class ErrorWatcher(NamedTuple):
         self.spare.learn(layout, x, y)
         return status == DRIFT
 
-    def is_valid(self) -> bool:
-        return self.scalars[0].outcomes >= 0
+    def all_valid(self) -> bool:
+        return within(self.scalars["outcomes"], 0, 2**62)
 
 
 @entry
@@ -113,7 +113,7 @@ class OnErrors(Method):
         better = two_sided and before is not None and after < before
         if better and not stream.deployed:
             return []  # the model has only learned
-        stream.replace(watcher.spare, watcher._replace(spare=stream.model))
+        stream.swap_models()
         stream.relearn_user_model(onset)
         if before is None or (after > before) == better or after == before:
             change = f"set off the detector, at {after:.0%}"

@@ -1,0 +1,24 @@
+"""The streams of a state of format 2, which held each array by name, stacked for a group."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from windshift.auto import format2 as auto_format2
+from windshift.core.arrays import Arrays
+from windshift.monitor.saved_blocks import ByName
+
+
+def groups(header: dict[str, Any], sections: Mapping[str, Arrays]) -> list[ByName]:
+    tables: dict[int, Arrays] = defaultdict(dict)
+    for index, (name, numbers) in enumerate(header["baselines"]):
+        for number, array in zip(numbers, sections["baselines"][str(index)], strict=True):
+            tables[number][name] = array
+
+    def group(stacked: Arrays, numbers: list[int]) -> ByName:
+        return lambda part: (
+            {path: array[part] for path, array in stacked.items()},
+            [auto_format2.baselines(tables[number]) for number in numbers[part]],
+        )
+
+    return [group(sections[f"group{at}"], each[1]) for at, each in enumerate(header["groups"])]

@@ -1,0 +1,153 @@
+"""The blocks of the keys that share a capacity, as compressed frames, and back.
+
+Two frames describe the rest: one lists where each array and baseline lies, and one is a blank
+block. If a release would write those two the same, it takes the blocks as they are. Otherwise it
+takes from them, by name, the arrays that differ from that blank.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from windshift.core import archive
+from windshift.core.archive import Frame, compressed, decompressed
+from windshift.core.arrays import (
+    Arrays,
+    differences,
+    fits,
+    flattened,
+    overlay,
+    validate_stack,
+    within,
+)
+from windshift.core.blocks import Place, Template, arrays_in
+from windshift.core.layout import Capacity
+from windshift.errors import require
+from windshift.monitor.growth import memory_of
+from windshift.monitor.loop import StreamState
+from windshift.monitor.stream import Stream
+from windshift.monitor.stream_spec import StreamSpec
+
+_STACKED_BYTES = 8 << 20  # of blocks that are checked at once
+_DESCRIPTIONS: WeakKeyDictionary[Template, tuple[list[int], list[Frame]]] = WeakKeyDictionary()
+
+# For some of a group's streams: their arrays by name, stacked, and the baselines of each.
+ByName = Callable[[slice], tuple[Arrays, list[Arrays]]]
+
+
+class Loaded(NamedTuple):
+    """One stream's block, checked."""
+
+    block: Frame | np.ndarray  # compressed, unless it is the only one
+    rows: int
+    classes: int
+    lost: set[str]  # the parts that had to start afresh,
+    baselines: Arrays  # and what to start them from
+
+
+def frames_of(streams: list[Stream]) -> tuple[list[int], list[Frame]]:
+    """The sizes of the two describing frames, and those frames with one for each stream."""
+    sizes, described = _description(streams[0].template, streams[0].spec)
+    blocks = [s.packed.frame if s.packed else compressed(memory_of(s.box)) for s in streams]
+    return sizes, described + blocks
+
+
+def loaded(
+    spec: StreamSpec, capacity: Capacity, sizes: list[int], frames: Sequence[Frame], lost: set[str]
+) -> Iterator[Loaded]:
+    """From what `frames_of` gave. The parts in `lost` are of another version."""
+    template, blocks = spec.template(capacity), frames[2:]
+    if lost or (sizes, [*map(bytes, frames[:2])]) != _description(template, spec):
+        yield from converted(spec, capacity, len(blocks), _by_name(sizes, frames), lost)
+        return
+    for part in _stacks(len(blocks), template):
+        memory = _decompressed(blocks[part], template.size)
+        counts = _checked(arrays_in(memory, template.places), capacity, spec)
+        for block, (rows, classes) in zip(
+            blocks[part] if len(blocks) > 1 else memory, counts, strict=True
+        ):
+            yield Loaded(block, rows, classes, lost, {})
+
+
+def converted(
+    spec: StreamSpec, capacity: Capacity, count: int, by_name: ByName, outdated: set[str]
+) -> Iterator[Loaded]:
+    """Blocks from named arrays, which are used where their version and shapes still fit."""
+    template = spec.template(capacity)
+    for part in _stacks(count, template):
+        saved, baselines = by_name(part)
+        memory = np.tile(template.blank(), (len(baselines), 1))
+        stack, lost = arrays_in(memory, template.places), set(outdated)
+        for name in StreamState._fields:
+            own = {path: each for path, each in saved.items() if path.startswith(f"{name}.")}
+            if name not in lost and fits(stack, own):
+                overlay(stack, own)
+            else:
+                lost.add(name)
+        require("bookkeeping" not in lost, "a saved array has the wrong shape or type")
+        counts = _checked(stack, capacity, spec)
+        for block, (rows, classes), own in zip(memory, counts, baselines, strict=True):
+            yield Loaded(compressed(block), rows, classes, lost, own)
+
+
+def _description(template: Template, spec: StreamSpec) -> tuple[list[int], list[Frame]]:
+    if template not in _DESCRIPTIONS:
+        blank = template.blank()
+        views = spec.method.baselines(arrays_in(blank, template.places.watcher))
+        baselines = {name: Place.of(view, blank) for name, view in views.items()}
+        listing = [
+            [[name, archive.spelled(p.dtype), p.shape, p.start, p.strides] for name, p in places]
+            for places in (flattened(template.places).items(), baselines.items())
+        ]
+        text = json.dumps(listing).encode()
+        _DESCRIPTIONS[template] = [len(text), len(blank)], [compressed(text), compressed(blank)]
+    return _DESCRIPTIONS[template]
+
+
+def _by_name(sizes: list[int], frames: Sequence[Frame]) -> ByName:
+    text, blank = map(decompressed, frames[:2], sizes)
+    arrays, baselines = (
+        {name: Place(archive.dtype_of(dtype), *rest) for name, dtype, *rest in listed}
+        for listed in json.loads(text.tobytes())
+    )
+
+    def named(places: dict[str, Place], memory: np.ndarray) -> Arrays:
+        return {name: place.array(memory) for name, place in places.items()}
+
+    def by_name(part: slice) -> tuple[Arrays, list[Arrays]]:
+        memory = _decompressed(frames[2:][part], len(blank))
+        changed = differences(named(arrays, memory), named(arrays, blank))
+        return changed, [named(baselines, block) for block in memory]
+
+    return by_name
+
+
+def _stacks(count: int, template: Template) -> list[slice]:
+    step = max(_STACKED_BYTES // template.size, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _decompressed(frames: Sequence[Frame], size: int) -> np.ndarray:
+    if len(frames) == 1:
+        return decompressed(frames[0], size)[None]
+    memory = np.empty((len(frames), size), np.uint8)
+    for block, frame in zip(memory, frames, strict=True):
+        block[:] = decompressed(frame, size)
+    return memory
+
+
+def _checked(stack: Any, capacity: Capacity, spec: StreamSpec) -> Iterator[tuple[int, int]]:
+    """How many rows and classes each of a stack of states has seen."""
+    bookkeeping, targets = stack.bookkeeping, spec.targets
+    validate_stack(stack, len(bookkeeping.now))
+    codebook = bookkeeping.codebook
+    require(
+        within(codebook.classes, 0, max(len(targets.classes.values), 1))
+        and within(bookkeeping.counters["row_capacity"], capacity.rows, capacity.rows + 1),
+        "the saved streams do not fit the saved columns and classes",
+    )
+    rows, classes = bookkeeping.now["row"] + 1, codebook.layout.seen["classes"]
+    return zip(rows.ravel().tolist(), classes.ravel().tolist(), strict=True)
