@@ -29,7 +29,7 @@ _SPARE_BITS = 11  # dropped from a token so that a float holds it exactly
 _NAN, _PAYLOAD = 0x7FF8 << 48, (1 << 51) - 1
 EXACT = 2**53  # a float holds every integer up to here
 _MANY_BLANKS = 10  # leading ones, after which making "NA" a category would look like drift
-_SAMPLE = 1000  # distinct values that settle a column's kind
+_SAMPLE = 1000  # values that settle a column's kind
 
 Held = Callable[[int], Floats]
 
@@ -76,7 +76,7 @@ class Column:
         elif value in self.phrases:
             return self.phrases[value]
         if not self.kind:
-            self.kind = kind_of([value])
+            self.kind = kind_of([value], [1])
             self.blanks += not self.kind
         raw, kept = self._raw(value)
         if not kept:
@@ -149,12 +149,8 @@ class Column:
             raw[row] = self.encode_value(firsts[indices[row]])[0]
         if said is None:
             return start
-        rows = indices[start:]
-        sample = found.take(rows[rows >= 0][:_SAMPLE]).tolist()
-        if isinstance(found, pa.Array) and is_string(found.type):
-            sample += found.filter(_among(found, BLANK_WORDS)).tolist()
-        coded = isinstance(values, pa.Array) and pa.types.is_dictionary(values.type)
-        self.kind = TEXT if coded else kind_of(sample)
+        is_coded = isinstance(values, pa.Array) and pa.types.is_dictionary(values.type)
+        self.kind = TEXT if is_coded else _kind_of_rows(found, indices[start:])
         return start
 
     def _codes(self, found: Values) -> tuple[Floats, bool]:
@@ -228,6 +224,14 @@ class Column:
             raise InputError(
                 f"column {self.name!r} holds records, or lists among single values: ignore it"
             )
+
+
+def _kind_of_rows(found: Values, indices: Ints) -> str:
+    used, counts = np.unique(indices[indices >= 0][:_SAMPLE], return_counts=True)
+    sample = found.take(used).tolist()
+    if isinstance(found, pa.Array) and is_string(found.type):
+        sample += found.filter(_among(found, BLANK_WORDS)).tolist()
+    return kind_of(sample, [*counts.tolist(), *[1] * (len(sample) - len(used))])
 
 
 def _is_nested(value: Any) -> bool:

@@ -96,15 +96,17 @@ def _matrix_part(table: Table, rows: slice, columns: list[AnyColumn], width: int
         column.whole |= whole
         if not column.kind and not (leading_nan[j] and np.isnan(block[:, j]).all()):
             column.kind = NUMBER
-    if sources != targets or not block.shape[1] == width == len(columns):
-        raw = np.full((len(block), width), np.nan)
-        raw[:, targets] = block[:, sources]
-        return raw.T
-    if block.strides[0] >= block.strides[1]:
+    if block.strides[0] < block.strides[1]:  # as pandas has it
+        raw = _by_feature(width, len(block))
+        raw[np.delete(np.arange(width), targets)] = np.nan
+        for source, target in zip(sources, targets, strict=True):
+            raw[target, : len(block)] = block[:, source]
+        return raw
+    if sources == targets and block.shape[1] == width == len(columns):
         return np.ascontiguousarray(block, np.float64).T
-    raw = _by_feature(width, len(block))
-    raw[:, : len(block)] = block.T
-    return raw
+    raw = np.full((len(block), width), np.nan)
+    raw[:, targets] = block[:, sources]
+    return raw.T
 
 
 def _by_feature(features: int, rows: int) -> Floats:

@@ -73,7 +73,7 @@ class Table:
             return self.X
         if self.library not in ("numpy", "pandas") or np.ma.isMaskedArray(self.X):
             return None
-        kinds = set(self.dtypes) if self.library == "pandas" else [self.X.dtype]
+        kinds = self.dtypes if self.library == "pandas" else [self.X.dtype]
         if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
             return None
         return np.asarray(self.X)
@@ -90,12 +90,15 @@ class Table:
         return self._columns[j]
 
     def first_value(self, name: str) -> tuple[int, Any]:
-        """The row of the column's first value, and that value as given; None if it has none."""
+        """The row of the column's first value, and that value; None if it has none."""
         values, start = self.column(name), 0
-        if not isinstance(values, np.ndarray):
+        if not (isinstance(values, np.ndarray) or (len(values) and has_value(values[0].as_py()))):
             start = pc.index(values.is_null(nan_is_null=True), False).as_py()
-        cells = islice(self._given(self.places[name]), start, None) if start >= 0 else ()
-        for row, cell in enumerate(cells, start):
+        if start < 0:
+            return self.rows, None
+        # Arrow's lists no longer show whether they were given as arrays, or of what type.
+        cells = self._given(self.places[name]) if is_list(values) else values
+        for row, cell in enumerate(islice(cells, start, None), start):
             if has_value(value := cell.as_py() if isinstance(cell, pa.Scalar) else cell):
                 return row, value
         return self.rows, None

@@ -41,16 +41,19 @@ def number_of(value: Any) -> float | None:
         return None
 
 
-def kind_of(values: Sequence[Any]) -> str:
-    """The kind of a column that starts with these values; "" if they do not show it."""
-    said = [value for value in values if has_value(value)]
-    if not said or isinstance(said[0], bool | np.bool_):
+def kind_of(values: Sequence[Any], counts: Sequence[int]) -> str:
+    """The kind of a column that starts with so many of these values; "" if they do not show it."""
+    said = [pair for pair in zip(values, counts, strict=True) if has_value(pair[0])]
+    if not said or isinstance(said[0][0], bool | np.bool_):
         return TEXT if said else ""
-    numbers = sum(isinstance(value, _NUMBERS) for value in said)
-    numerals = [m for value in said if isinstance(value, str) and (m := _NUMERAL.fullmatch(value))]
-    words = len(said) - numbers - len(numerals)
-    if words > max(1, len(said) // 10) or 2 * words >= len(said):
-        return TEXT
+    total, numbers, words, numerals = sum(count for _, count in said), 0, 0, []
+    for value, count in said:
+        if isinstance(value, str) and (numeral := _NUMERAL.fullmatch(value)):
+            numerals.append(numeral)
+        elif isinstance(value, _NUMBERS):
+            numbers += count
+        elif (words := words + count) > max(1, total // 10) or 2 * words >= total:
+            return TEXT
     # Numerals alone may be codes or versions, so they need a sign of being measurements.
     decimals = max((len((numeral[1] or "").rstrip("0")) for numeral in numerals), default=0)
     many = len({numeral[0] for numeral in numerals}) > OWN_CATEGORIES
