@@ -12,10 +12,10 @@ X = RNG.normal(size=(len(Y), 1)) + Y[:, None]
 BEST = np.mean((X[:, 0] > 0.5) == Y)  # with no help from the latest labels
 
 
-def run(delays):
+def run(delays, x=X, y=Y):
     monitor = ws.Monitor()
-    monitor.labels(ROWS, Y, ROWS + delays + 0.5)
-    return monitor.run(X, id=ROWS, time=ROWS)
+    monitor.labels(ROWS, y, ROWS + delays + 0.5)
+    return monitor.run(x, id=ROWS, time=ROWS)
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,13 @@ def test_confidence_matches_accuracy(delays):
 
 def test_a_label_before_the_next_row_is_not_late():
     np.testing.assert_array_equal(run(0).probabilities, ws.Monitor().run(X, Y).probabilities)
+
+
+@pytest.mark.parametrize("delay", [300, 1000])
+def test_confidence_allows_for_drifts_that_come_before_their_labels(delay):
+    x = np.random.default_rng(1).normal(size=(len(ROWS), 2))
+    y = (x[:, 0] > 0) ^ (ROWS // 4000 % 2 == 1)
+    result = run(delay, x, y)
+    accuracy = np.mean((result.predictions == y)[8000:])
+    assert accuracy < 1 - delay / 4000
+    assert result.probabilities[8000:].mean() == pytest.approx(accuracy, abs=0.03)

@@ -35,7 +35,7 @@ class Blend(NamedTuple):
             self.chances[label], top = score, max(top, score)
         softmax(self.chances, classes, top)
 
-    def learn(self, votes: Floats, classes: int, y: int, delay: int) -> None:
+    def learn(self, votes: Floats, classes: int, y: int, delay: int, weight: float) -> None:
         """Learn from the votes last predicted from, whose label came `delay` rows late."""
         miss = 1.0 - self.chances[y]
         if miss < 0.002:
@@ -43,10 +43,10 @@ class Blend(NamedTuple):
         for member in range(MEMBERS):
             self.slope[member] = 0
         for label in range(classes):  # the true class against the mean of its rivals
-            weight = 1.0 if label == y else -self.chances[label] / miss
-            if abs(weight) > 0.01:
+            share = 1.0 if label == y else -self.chances[label] / miss
+            if abs(share) > 0.01:
                 for member in range(MEMBERS):
-                    self.slope[member] += weight * math.sqrt(votes[member, label])
+                    self.slope[member] += share * math.sqrt(votes[member, label])
         spread = 0.0
         for member in range(MEMBERS):
             gain = 0.0
@@ -54,11 +54,11 @@ class Blend(NamedTuple):
                 gain += self.doubt[member, other] * self.slope[other]
             self.gain[member] = gain
             spread += gain * self.slope[member]
-        curve = max(1 - miss, 0.1) * miss  # the floor limits the pull of a wrong label
+        curve = weight * max(1 - miss, 0.1) * miss  # the floor limits the pull of a wrong label
         wander = WANDER / (1 + delay)  # a passing change would be over before it could be used
         shrink = 1 / (1 + curve * spread)
         for member in range(MEMBERS):
-            self.trust[member] += self.gain[member] * miss * shrink
+            self.trust[member] += self.gain[member] * miss * shrink * weight
             for other in range(MEMBERS):
                 self.doubt[member, other] -= self.gain[member] * self.gain[other] * (curve * shrink)
             doubt = self.doubt[member, member]

@@ -50,12 +50,7 @@ class Linear(NamedTuple):
                 self.by_slot[label, slot] += step
 
     def reset(self) -> None:
-        for label in range(len(self.bias)):
-            self.bias[label] = self.effort[label] = 0
-            for feature in range(self.by_feature.shape[1]):
-                self.by_feature[label, feature] = 0
-            for slot in range(self.by_slot.shape[1]):
-                self.by_slot[label, slot] = 0
+        self.bias[:] = self.effort[:] = self.by_feature[:] = self.by_slot[:] = 0
 
 
 def new_linear(capacity: Capacity, fading: float, lasting: float) -> Linear:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from windshift.core.arrays import Floats, Scalars, scalars
 from windshift.core.jit import state
 from windshift.core.layout import Capacity, Layout
@@ -11,6 +13,7 @@ from windshift.learners.base import Learner
 from windshift.learners.mixture.blend import FOREST
 from windshift.learners.mixture.chances import likeliest
 from windshift.learners.mixture.forest import Forest, new_forest
+from windshift.learners.mixture.late_errors import LateErrors, new_late_errors
 from windshift.learners.mixture.panel import Panel, new_panel
 from windshift.learners.mixture.served import Served, new_served
 from windshift.learners.mixture.veterans import Veterans, new_veterans
@@ -27,6 +30,7 @@ class MixtureModel(NamedTuple):
     veterans: Veterans
     panel: Panel
     served: Served
+    late_errors: LateErrors
 
     def predict(self, layout: Layout, x: Floats) -> tuple[int, float]:
         s, votes = self.scalars[0], self.panel.blend.votes[FOREST]
@@ -39,22 +43,28 @@ class MixtureModel(NamedTuple):
         s.settled = s.sure and s.slip_rate < s.tolerance
         if s.settled:
             dissent = max(1.0 - votes[best], 0.0) / (1 - SURE)
-            return best, 1 - (s.slip_rate + 1e-4) * (0.5 + dissent)
-        self.panel.predict(layout, x, classes)
+            chance = 1 - (s.slip_rate + 1e-4) * (0.5 + dissent)
+        else:
+            self.panel.predict(layout, x, classes)
+            best = likeliest(self.panel.blend.chances, classes)
+            chance = min(float(self.panel.blend.chances[best]), 1 - 1 / (learned + 2))
+        s.best, s.chance = best, chance
         if learned == 0:  # only now, since `learn` needs the work above
             return -1, math.nan
-        chances = self.panel.blend.chances
-        best = likeliest(chances, classes)
-        return best, min(float(chances[best]), 1 - 1 / (learned + 2))
+        if self.served.scalars[0].delay < 1:
+            return best, chance
+        return best, self.late_errors.discounted(chance, classes)
 
     def learn(self, layout: Layout, x: Floats, y: int) -> None:
-        s, blend = self.scalars[0], self.panel.blend
+        s, served, blend = self.scalars[0], self.served.scalars[0], self.panel.blend
         s.classes = classes = max(s.classes, y + 1)
-        if not self.served.scalars[0].late:  # else these votes are better than any that were served
+        if not served.late:  # else these votes are better than any that were served
             if s.sure:
                 self.count_trial(s.choice != y)
             if not s.settled and self.panel.window.pushed[0] > 0:
-                blend.learn(blend.votes, classes, y, 0)
+                blend.learn(blend.votes, classes, y, 0, 1.0)
+            if served.delay >= 1:  # other labels are late
+                self.late_errors.add(s.chance, s.best == y, classes, served.delay)
         if self.veterans.scalars[0].left:
             self.veterans.learn(y, classes, blend.votes[FOREST])
         if not s.settled:
@@ -63,18 +73,25 @@ class MixtureModel(NamedTuple):
         self.forest.learn(layout, x, y, classes, s.choice != y)
 
     def await_label(self, row: int) -> None:
-        s, votes = self.scalars[0], self.panel.blend.votes
         if self.forest.window.pushed[0] > 0:
-            self.served.keep(row, s.choice if s.sure else -1, not s.settled, votes, s.classes)
+            self.served.keep(row, self.scalars[0], self.panel.blend.votes)
 
     def grade(self, row: int, delay: int, y: int) -> None:
         blend, classes = self.panel.blend, max(self.scalars[0].classes, y + 1)
-        sure_of, blended = self.served.take(row, delay, classes)
-        if delay > 0 and sure_of >= 0:
-            self.count_trial(sure_of != y)
-        if delay > 0 and blended:
+        place = self.served.take(row, delay, classes)
+        if place < 0:
+            return
+        kept, served = self.served.predictions[place], self.served.scalars[0]
+        best, chance = int(np.int64(kept.sure_of)), np.float64(kept.chance)
+        if best >= 0 and row >= served.reset_at:
+            self.count_trial(best != y)
+        if kept.blended:  # afresh, or an error that the trust has since mended would count twice
             blend.predict(self.served.votes, classes)
-            blend.learn(self.served.votes, classes, y, delay)
+            best = likeliest(blend.chances, classes)
+            chance = np.float64(blend.chances[best])
+        self.late_errors.add(float(chance), best == y, classes, served.delay)
+        if kept.blended:
+            blend.learn(self.served.votes, classes, y, delay, self.late_errors.independence())
 
     def count_trial(self, slipped: bool) -> None:
         s = self.scalars[0]
@@ -88,7 +105,7 @@ class MixtureModel(NamedTuple):
         self.veterans.enlist(self.forest.trees, self.forest.window.size())
         self.forest.reset()
         self.panel.reset()
-        self.served.forget_forest()
+        self.served.reset()
 
     def is_valid(self) -> bool:
         classes_fit = 1 <= self.scalars[0].classes <= len(self.panel.blend.chances)
@@ -103,7 +120,9 @@ class Mixture(Learner):
         return MixtureModel(
             scalars=scalars(
                 classes=1,
-                choice=0,  # the forest's, for the row last predicted
+                best=0,  # for the row last predicted: its class,
+                chance=0.0,  # the probability of that before any discount,
+                choice=0,  # and the forest's class
                 sure=False,
                 settled=False,
                 slip_rate=1.0,  # of the forest when sure; it starts as one slip in one trial
@@ -114,4 +133,5 @@ class Mixture(Learner):
             veterans=new_veterans(capacity),
             panel=new_panel(capacity),
             served=new_served(capacity),
+            late_errors=new_late_errors(),
         )
