@@ -3,7 +3,7 @@ over its hundreds of arrays."""
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -39,9 +39,10 @@ class Place:
 
 
 def arrays_in(memory: np.ndarray, places: Any) -> Any:
-    """The state whose arrays are at these places."""
-    parts = [p.array(memory) if type(p) is Place else arrays_in(memory, p) for p in places]
-    return tuple.__new__(type(places), parts)
+    """The array at a place, or the state whose arrays are at these places."""
+    if type(places) is Place:
+        return places.array(memory)
+    return tuple.__new__(type(places), [arrays_in(memory, each) for each in places])
 
 
 class Block(Box):
@@ -50,22 +51,22 @@ class Block(Box):
     template: "Template"
     memory: np.ndarray
     outside: Mapping[str, Any]  # by dotted path, the parts that have memory of their own
+    _parts: dict[str, Any]
 
-    @cached_property
+    @property
     def state(self) -> Any:
         return self.part("")
 
     def part(self, path: str) -> Any:
         """One array or named tuple of the state, by its dotted path."""
-        if path in self.outside:
-            return self.outside[path]
-        places = reduce(getattr, _names(path), self.template.places)
-        if type(places) is Place:
-            return places.array(self.memory)
-        found = arrays_in(self.memory, places)
-        for inner, part in self.outside.items():
-            if inner.startswith(path):
-                found = _replaced(found, _names(inner.removeprefix(path)), part)
+        found = self._parts.get(path)
+        if found is None:
+            place = reduce(getattr, _names(path), self.template.places)
+            found = arrays_in(self.memory, place)
+            for inner, part in self.outside.items():
+                if inner.startswith(path):
+                    found = _replaced(found, _names(inner.removeprefix(path)), part)
+            self._parts[path] = found
         return found
 
     def replacing(self, parts: Mapping[str, Any]) -> "Block":
@@ -120,6 +121,7 @@ class Template:
             words[start : start + kind.words] = Box(part)._words
         block = Block._over(words, self._type)
         block.template, block.memory, block.outside = self, memory, outside
+        block._parts = dict(outside)
         return block
 
     def grown(self, memory: np.ndarray, smaller: "Template") -> np.ndarray:

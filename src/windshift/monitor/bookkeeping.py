@@ -261,13 +261,7 @@ def _has_id(batch: EncodedBatch, i: int) -> bool:
 @inlined
 def _early_labels(batch: EncodedBatch, i: int) -> tuple[int, int]:
     """Row i's stretch of `batch.early`."""
-    first, stop = 0, len(batch.early)
-    while first < stop:
-        middle = (first + stop) // 2
-        first, stop = (middle + 1, stop) if batch.early[middle].position < i else (first, middle)
-    while stop < len(batch.early) and batch.early[stop].position == i:
-        stop += 1
-    return first, stop
+    return (batch.early_starts[i], batch.early_starts[i + 1]) if len(batch.early) else (0, 0)
 
 
 @entry

@@ -1,17 +1,21 @@
 """What a monitor is made of, and how its reference and first rows settle that."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Floats
+from windshift.core.box import Box
 from windshift.errors import InputError, require
 from windshift.events import Event
-from windshift.monitor.id_index import ANY_KEY, UNSEEN_KEY, IdIndex
-from windshift.monitor.intake import Batch, OneRow
+from windshift.monitor.class_scores import of_row
+from windshift.monitor.id_index import IdIndex
+from windshift.monitor.intake import Batch, OneRow, distinct_keys
+from windshift.monitor.late_labels import ANY_KEY, UNSEEN_KEY, LateLabels, OneLabel
 from windshift.monitor.reference import Reference
 from windshift.monitor.router import Router
 from windshift.monitor.settings import OWN, Settings
@@ -19,13 +23,16 @@ from windshift.monitor.stream import RaisedEvent
 from windshift.monitor.stream_spec import Roles, StreamSpec
 from windshift.monitor.user_models import task_of_model, wrap_model
 from windshift.streams.features import ColumnChange, Features
+from windshift.streams.tables import as_column
 from windshift.streams.targets import Targets, amount, shown_by
 from windshift.streams.tasks import TaskName
-from windshift.streams.tokens import id_token, identifier
+from windshift.streams.times import column_seconds, style_of, time_seconds
+from windshift.streams.tokens import id_token, id_tokens, identifier
 from windshift.streams.versions import Versions
 
 OnEvent = Callable[[Event, Any, np.ndarray], object]
 FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
+_UNTIMED = "the late label for id {} has no time"
 
 
 class Components:
@@ -116,6 +123,36 @@ class Components:
             reference.add(encoded.state, keys, mine, self.user_model, batch.given(part))
         self.reference, self.features = reference, spec.features
 
+    def feed(self, batch: Batch, outputs: dict[str, np.ndarray]) -> list[Event]:
+        if not (self.is_under_way or self.reference):
+            batch.require_columns(self.settings.ignore)
+        self.infer_task_of(batch)
+        first = partial(batch.first_values, self.settings.categorical)
+        router, events = self.router_for(first, batch.roles()), []
+        keys, which = batch.keys()
+        router.admit(keys[:-1])
+        if "id" in batch.columns:
+            self.id_index.reserve(batch.rows)
+        for part, encoded in batch.encoded(router.spec, outputs, self.id_index.holds):
+            mine = None if which is None else which[part]
+            events += router.feed(encoded, keys, mine, batch.given(part))
+        return events
+
+    def new_one_row(self, row: dict[Any, Any], y: Any, given: dict[str, Any]) -> OneRow:
+        """For calls of `update` that are given the same arguments as this one."""
+        has = {name: value is not None for name, value in given.items()}
+        style = style_of(given["time"]) if has["time"] else ""
+        classes = tuple(of_row(given["score"]))
+        roles = Roles(
+            has["prediction"], has["score"], style, has["key"], has["model_version"], classes
+        )
+        if roles.prediction and not self.is_under_way:
+            alike = {"y": [y], "prediction": [given["prediction"]]}
+            self.infer_task_of(Batch(None, [], **alike, score=[0] if roles.score else None))
+        first = {str(name): value for name, value in row.items()}
+        spec = self.router_for(first.copy, roles, may_lack=True).spec
+        return OneRow(spec, has["id"], self.id_index.holds)
+
     def router_for(self, first: FirstValues, roles: Roles, may_lack: bool = False) -> Router:
         """The first rows settle the roles, and later ones must agree."""
         if self.router and self.is_under_way:
@@ -148,31 +185,57 @@ class Components:
         return features
 
     def take_labels(
-        self,
-        spelled_ids: Any,
-        ids: Ints,
-        labels: Floats,
-        times: Floats | None,
-        keys: tuple[Sequence[Any], Ints] | None,
+        self, ids: pa.Array, y: pa.Array, times: pa.Array | None, keys: pa.Array | None
     ) -> list[Event]:
-        """`keys` are the distinct ones, and each label's index into them."""
-        if times is not None and (untimed := np.isnan(times) & ~np.isnan(labels)).any():
-            raise InputError(f"the late label for id {spelled_ids[untimed.argmax()]} has no time")
-        numbers, tokens = np.full(len(ids), ANY_KEY), ids  # no token is read for any key
-        if keys:
-            numbers = np.array([self._key_number(identifier(key)) for key in keys[0]])[keys[1]]
-            tokens = np.array([*map(id_token, keys[0])])[keys[1]]
-        if self.router is None:
-            self.id_index.enter_labels(ids, labels, times, numbers, tokens)
-            return []
-        roles = self.router.spec.roles
-        require(times is None or roles.time, "labels have times, but rows do not")
-        require(roles.key or not keys, "labels have keys, but rows do not")
-        return self.router.take_labels(ids, labels, times, numbers, tokens)
+        lengths = {len(each) for each in (ids, y, times, keys) if each is not None}
+        require(len(lengths) == 1, "ids, labels, times and keys differ in length")
+        self._check_labels(times is not None, keys is not None)
+        due = None if times is None else column_seconds(times, self.time_style).copy()
+        self.infer_task(y, None)
+        tokens, labels = id_tokens(ids, self.id_index.holds), np.array(self.targets.encode(y))
+        if due is None:
+            due = self.id_index.next_untimed - 1 + np.cumsum(~np.isnan(labels))
+        elif (untimed := np.isnan(due) & ~np.isnan(labels)).any():
+            raise InputError(_UNTIMED.format(ids[untimed.argmax()]))
+        numbers, key_tokens = np.full(len(ids), ANY_KEY), tokens
+        if keys is not None:
+            names, which = distinct_keys(keys)
+            numbers = np.array([*map(self._key_number, names)])[which]
+            key_tokens = np.array([*map(id_token, names)])[which]
+        late = LateLabels(tokens, labels, due, numbers, key_tokens, np.empty_like(tokens))
+        self.id_index.enter_labels(Box(late))
+        return self.router.take_labels(late, times is not None) if self.router else []
 
-    def _key_number(self, key: str | None) -> int:
-        stream = self.router.by_key.get(key) if self.router else None
-        return ANY_KEY if key is None else stream.number if stream else UNSEEN_KEY
+    def take_label(self, id: Any, y: Any, time: Any, key: Any) -> list[Event]:
+        one, index, timed = self._one_label, self.id_index, time is not None
+        if timed or key is not None:
+            self._check_labels(timed, key is not None)
+        one.time[0] = due = time_seconds(time, self.time_style) if timed else index.next_untimed
+        if self.targets.task is None and not self.is_under_way:
+            self.infer_task(as_column([y], "y"), None)
+        one.label[0] = label = self.targets.label(y)
+        if due != due and label == label:
+            raise InputError(_UNTIMED.format(id))
+        one.id[0], one.number[0] = id_token(id, index.holds), ANY_KEY
+        if key is not None:
+            one.number[0], one.key_token[0] = self._key_number(key), id_token(key)
+        index.enter_labels(one.box)
+        return self.router.take_label(one, timed) if self.router else []
+
+    @cached_property
+    def _one_label(self) -> OneLabel:
+        return OneLabel()
+
+    def _check_labels(self, timed: bool, keyed: bool) -> None:
+        if self.router:
+            roles = self.router.spec.roles
+            require(roles.time or not timed, "labels have times, but rows do not")
+            require(roles.key or not keyed, "labels have keys, but rows do not")
+
+    def _key_number(self, key: Any) -> int:
+        text = identifier(key)
+        stream = self.router.by_key.get(text) if self.router else None
+        return ANY_KEY if text is None else stream.number if stream else UNSEEN_KEY
 
     def reconfigure(self, settings: Settings) -> None:
         former, router = self.settings, self.router

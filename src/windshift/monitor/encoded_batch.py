@@ -6,7 +6,7 @@ import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints
 
-EARLY = np.dtype([("position", "i8"), ("label", "f8"), ("time", "f8")])
+EARLY = np.dtype([("label", "f8"), ("time", "f8")])
 
 
 class EncodedBatch(NamedTuple):
@@ -26,7 +26,8 @@ class EncodedBatch(NamedTuple):
     class_scores: Floats  # by row and class; of width 0 without any
     version: Floats  # of the model, as a number
     id: Ints  # tokens; 0 where a row has none
-    early: np.ndarray  # labels that came before their rows, by position in the batch
+    early: np.ndarray  # labels that came before their rows,
+    early_starts: Ints  # and by row, where its own start; then their number
 
     row: Ints  # within its key
     prediction: Floats
@@ -67,6 +68,7 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         version=no_floats,
         id=np.empty(0, np.int64),
         early=np.empty(0, (np.record, EARLY)),
+        early_starts=np.empty(0, np.int64),
         clock=no_floats,
         row=np.empty(rows, np.int64),
         prediction=np.empty(rows),
@@ -75,9 +77,7 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         used=np.empty(rows, bool),
     )
     # Other types or flags would compile the loop again.
-    return blank._replace(
-        **{
-            name: np.require(values, getattr(blank, name).dtype, ["C", "W", "A"])
-            for name, values in given.items()
-        }
-    )
+    for name, values in given.items():
+        values = np.ascontiguousarray(values, getattr(blank, name).dtype)
+        given[name] = values if values.flags.carray else values.copy()
+    return blank._replace(**given)

@@ -12,14 +12,20 @@ from windshift.core.jit import bind, entry, inlined, state
 from windshift.core.random import scramble
 from windshift.monitor.encoded_batch import EARLY
 from windshift.monitor.label_queue import AT_ONCE
+from windshift.monitor.late_labels import ANY_KEY, OneLabel
 
 MAX_EARLY_LABELS = 20_000_000  # an unmatched label is forgotten after this many later ones
 MOST_FOR_AN_ID = 8  # early labels; a further one takes the place of the last
-ANY_KEY, UNSEEN_KEY = -1, -2  # as a label's key number
 
 ROW_ENTRY = np.dtype([("id", "i8"), ("row", "i8"), ("key", "i8")])
 # Its label is NaN once its row has taken it.
 LABEL_ENTRY = np.dtype([("id", "i8"), ("arrival", "i8"), ("time", "f8"), ("label", "f8")])
+
+
+class RowIds(NamedTuple):
+    ids: Ints  # tokens; 0 where a row has none
+    numbers: Ints  # of their keys
+    rows: Ints
 
 
 @state
@@ -71,18 +77,25 @@ class IdIndex:
 
     def __init__(self, max_pending: int) -> None:
         self.max_pending = max_pending
-        counts = ["rows", "labels", "received", "keyless", "unknown", "duplicate"]
-        counters = scalars(**dict.fromkeys([*counts, "repeated", "shared"], 0), latest=AT_ONCE)
-        self.box = Box(IdTables(counters, _table(ROW_ENTRY, 0), _table(LABEL_ENTRY, 0)))
+        self._counts = counters = _new_counters()
         self._unknown, self._received = counters["unknown"].data, counters["received"].data
+
+    @cached_property
+    def box(self) -> Box:
+        return _new_box(self._counts)
 
     @property
     def counters(self) -> Any:
-        return self.box.state.counters[0]
+        return self._counts[0]
+
+    @property
+    def next_untimed(self) -> float:
+        """When the next label is due if it has no time: at once, but after earlier ones."""
+        return AT_ONCE + self._received[0]
 
     @property
     def is_used(self) -> bool:
-        return self.has_had_labels or self.box.state.counters.item()[0] > 0
+        return self.has_had_labels or self._counts["rows"].item() > 0
 
     @property
     def has_early_labels(self) -> bool:
@@ -98,37 +111,30 @@ class IdIndex:
         _holds(self.box, ids, found)
         return found
 
-    def enter_rows(self, ids: Ints, keys: Ints, rows: Ints) -> None:
+    def reserve(self, rows: int) -> None:
+        """Grow once for so many more rows, and not step by step."""
+        if (rows := min(rows, self.max_pending)) > len(self.box.state.rows):
+            self.hold(self.held_rows(), None, rows)
+
+    def enter_rows(self, entries: Box) -> None:
+        """Some `RowIds`."""
         done = 0
-        while (done := self._enter_rows(self.box, done, ids, keys, rows)) < len(ids):
-            self._make_room()
+        while (done := _KERNELS.enter_rows(self.box, done, entries)) >= 0:
+            self._make_room(len(entries.state.ids) - done)
 
-    def enter_labels(
-        self,
-        ids: Ints,
-        labels: Floats,
-        times: Floats | None,
-        numbers: Ints,
-        key_tokens: Ints,
-    ) -> tuple[Floats, Ints]:
-        """When each label is due, and its row, or -1 where it must wait for one.
+    def enter_labels(self, late: Box) -> None:
+        """Some `LateLabels`."""
+        done = 0
+        while (done := _KERNELS.enter_labels(self.box, done, late)) >= 0:
+            self._make_room(len(late.state.ids) - done)
 
-        `numbers` are those of the labels' keys, and become those of their rows' keys.
-        """
-        if times is None:
-            first = AT_ONCE + self._received[0]
-            times = np.arange(first, first + len(ids))
-        rows, done = np.empty(len(ids), np.int64), 0
-        given = ids, labels, times, numbers, key_tokens, rows
-        while (done := self._enter_labels(self.box, done, *given)) < len(ids):
-            self._make_room()
-        return times, rows
-
-    def take_early_labels(self, ids: Ints, key_tokens: Ints) -> np.ndarray:
-        """Those that came before these rows, in the order of the rows."""
+    def take_early_labels(self, ids: Ints, key_tokens: Ints) -> tuple[np.ndarray, Ints]:
+        """Those that came before these rows, in their order, and where those of each row start."""
         most = min(self._unknown[0], 2 * MOST_FOR_AN_ID * len(ids))
         found = np.empty(most, (np.record, EARLY))
-        return found[: _take_early_labels(self.box, ids, key_tokens, found)]
+        starts = np.zeros(len(ids) + 1, np.int64)
+        _KERNELS.take_early_labels(self.box, ids, key_tokens, found, starts)
+        return found[: starts[-1]], starts
 
     def renumber(self, numbers: Floats) -> None:
         """An early label of class c becomes `numbers[c]`."""
@@ -151,14 +157,17 @@ class IdIndex:
         wrapped = np.searchsorted(places, np.argmax(labels["id"] == 0))
         return labels.take(np.roll(places, -wrapped))
 
-    def hold(self, rows: np.ndarray | None, labels: np.ndarray | None) -> None:
-        """Make a table afresh with these entries, or for None leave it."""
+    def hold(self, rows: np.ndarray | None, labels: np.ndarray | None, more: int = 0) -> None:
+        """Make a table afresh with these entries and room for `more`, or for None leave it."""
         tables, counters = self.box.state, self.counters
         unknown = counters.unknown
         if rows is not None:
-            tables, counters.rows = tables._replace(rows=_table(ROW_ENTRY, len(rows))), 0
+            tables, counters.rows = tables._replace(rows=_table(ROW_ENTRY, len(rows), more)), 0
         if labels is not None:
-            tables, counters.labels = tables._replace(labels=_table(LABEL_ENTRY, len(labels))), 0
+            tables, counters.labels = (
+                tables._replace(labels=_table(LABEL_ENTRY, len(labels), more)),
+                0,
+            )
         self.box = Box(tables)
         _fill(
             self.box,
@@ -167,24 +176,48 @@ class IdIndex:
         )
         counters.unknown = unknown
 
-    def _make_room(self) -> None:
+    def _make_room(self, more: int) -> None:
         if 4 * self.counters.rows >= 3 * len(self.box.state.rows):
-            self.hold(self.held_rows(), None)
+            self.hold(self.held_rows(), None, more)
         else:
-            self.hold(None, self.held_labels())
+            self.hold(None, self.held_labels(), more)
+
+
+class _Kernels:
+    """Bound to the types of their arguments, which Numba would take microseconds to look up."""
+
+    def __init__(self) -> None:
+        self._box, self._ints = _new_box(_new_counters()), np.empty(0, np.int64)
 
     @cached_property
-    def _enter_rows(self) -> Any:
-        return bind(_enter_rows, self.box, 0, *[np.empty(0, np.int64)] * 3)
+    def enter_rows(self) -> Any:
+        return bind(_enter_rows, self._box, 0, Box(RowIds(*[self._ints] * 3)))
 
     @cached_property
-    def _enter_labels(self) -> Any:
-        ints, floats = np.empty(0, np.int64), np.empty(0)
-        return bind(_enter_labels, self.box, 0, ints, floats, floats, ints, ints, ints)
+    def enter_labels(self) -> Any:
+        return bind(_enter_labels, self._box, 0, OneLabel().box)
+
+    @cached_property
+    def take_early_labels(self) -> Any:
+        found = np.empty(0, (np.record, EARLY))
+        return bind(_take_early_labels, self._box, self._ints, self._ints, found, self._ints)
 
 
-def _table(kind: np.dtype, entries: int) -> np.ndarray:
-    return np.zeros(max(256, 1 << (2 * entries).bit_length()), (np.record, kind))
+def _new_counters() -> Scalars:
+    counts = ["rows", "labels", "received", "keyless", "unknown", "duplicate", "repeated", "shared"]
+    return scalars(**dict.fromkeys(counts, 0), latest=AT_ONCE)
+
+
+def _new_box(counters: Scalars) -> Box:
+    return Box(IdTables(counters, _table(ROW_ENTRY), _table(LABEL_ENTRY)))
+
+
+def _table(kind: np.dtype, entries: int = 0, more: int = 0) -> np.ndarray:
+    least = max(2 * entries, 4 * (entries + more) // 3, 255)
+    return np.zeros(1 << least.bit_length(), (np.record, kind))
+
+
+_KERNELS = _Kernels()
 
 
 @inlined
@@ -203,7 +236,9 @@ def _holds(box: Box, ids: Ints, found: Flags) -> None:
 
 
 @entry
-def _enter_rows(box: Box, start: int, ids: Ints, keys: Ints, rows: Ints) -> int:
+def _enter_rows(box: Box, start: int, entries: Box) -> int:
+    """Gives -1, or where to start again once there is more room. So does `_enter_labels`."""
+    ids, keys, rows = entries.state.ids, entries.state.numbers, entries.state.rows
     tables, counters = box.state, box.state.counters[0]
     for i in range(start, len(ids)):
         if tables.is_crowded():
@@ -216,20 +251,13 @@ def _enter_rows(box: Box, start: int, ids: Ints, keys: Ints, rows: Ints) -> int:
             else:
                 counters.repeated += older.id != 0
             tables.put_row(ids[i], keys[i], rows[i])
-    return len(ids)
+    return -1
 
 
 @entry
-def _enter_labels(
-    box: Box,
-    start: int,
-    ids: Ints,
-    labels: Floats,
-    times: Floats,
-    keys: Ints,
-    key_tokens: Ints,
-    rows: Ints,
-) -> int:
+def _enter_labels(box: Box, start: int, late_box: Box) -> int:
+    late = late_box.state
+    ids, labels, times, keys, rows = late.ids, late.labels, late.times, late.numbers, late.rows
     tables, counters = box.state, box.state.counters[0]
     for i in range(start, len(ids)):
         if tables.is_crowded():
@@ -249,13 +277,15 @@ def _enter_labels(
         if found.id != 0:
             keys[i], rows[i] = found.key, found.row
         else:
-            id = ids[i] if keyless else _mixed(ids[i], key_tokens[i])
+            id = ids[i] if keyless else _mixed(ids[i], late.key_tokens[i])
             tables.put_label(id, labels[i], times[i], counters.received)
-    return len(ids)
+    return -1
 
 
 @entry
-def _take_early_labels(box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray) -> int:
+def _take_early_labels(
+    box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray, starts: Ints
+) -> None:
     labels, counters, count = box.state.labels, box.state.counters[0], 0
     for i in range(len(ids)):
         for with_key in range(2 if counters.keyless < counters.received else 1):
@@ -264,11 +294,11 @@ def _take_early_labels(box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray)
             while ids[i] != 0 and labels[place].id != 0 and count < len(found):
                 early, taken = labels[place], found[count]
                 if early.id == id and not math.isnan(early.label):
-                    taken.position, taken.label, taken.time = i, early.label, early.time
+                    taken.label, taken.time = early.label, early.time
                     early.label, count = math.nan, count + 1
                 place = place + 1 & len(labels) - 1
+        starts[i + 1] = count
     counters.unknown -= count
-    return count
 
 
 @entry

@@ -12,6 +12,7 @@ from windshift.core.box import Box
 from windshift.errors import InputError, require
 from windshift.monitor.class_scores import by_class, matching, most_likely, of_row
 from windshift.monitor.encoded_batch import new_batch
+from windshift.monitor.id_index import RowIds
 from windshift.monitor.model_inputs import Rows
 from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
 from windshift.streams.encoding import encoded
@@ -150,9 +151,11 @@ class OneRow:
         columns["class_scores"] = np.zeros((1, len(spec.roles.class_scores)))
         self.box = _boxed(1, spec, columns | {"raw": np.full(len(spec.features.names), np.nan)})
         self.encode, batch = spec.features.encode_row, self.box.state
-        self.has_others = (
-            with_id or spec.roles.logged or bool(spec.roles.time) or spec.roles.version
-        )
+        self.has_id = with_id
+        self.has_others = any(sizes[name] for name in ("id", "logged", "time", "version"))
+        self.row_ids = Box(RowIds(batch.id, number := np.zeros(1, np.int64), batch.row))
+        self._id, self.number, self.time = batch.id.data, number.data, batch.time.data
+        self._logged, self._score = batch.logged.data, batch.score.data
         self.has_text: dict[int, bytes] = {}
         self._text, self._spans = batch.text.data, batch.text_spans.ravel().data
         self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
@@ -178,22 +181,22 @@ class OneRow:
         self.put_text(self.has_text)
 
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any, version: Any) -> None:
-        batch, spec, roles = self.box.state, self.spec, self.roles
-        if len(batch.id):
-            batch.id[0] = id_token(id, self._waiting)
+        spec, roles = self.spec, self.roles
+        if self.has_id:
+            self._id[0] = id_token(id, self._waiting)
         if roles.time:
-            batch.time[0] = time_seconds(time, spec.roles.time)
+            self.time[0] = time_seconds(time, spec.roles.time)
         if roles.version:
-            batch.version[0] = spec.versions.number(version)
+            self.box.state.version[0] = spec.versions.number(version)
         if roles.class_scores:
             self._put_class_scores(score)
         elif roles.score:
-            batch.score[0] = score = score if type(score) is float else amount("score", score)
-            batch.logged[0] = _side(score, spec.settings.threshold)
+            self._score[0] = score = amount("score", score)
+            self._logged[0] = _side(score, spec.settings.threshold)
         if roles.prediction:
-            batch.logged[0] = spec.targets.prediction(prediction)
+            self._logged[0] = spec.targets.prediction(prediction)
             if spec.targets.is_in_doubt:
-                spec.targets.check_classes(batch.label, batch.logged)
+                spec.targets.check_classes(self.box.state.label, self.box.state.logged)
 
     def _put_class_scores(self, score: Any) -> None:
         batch, roles, given = self.box.state, self.roles, of_row(score)
@@ -218,8 +221,6 @@ def as_row(x: Any, features: Features | None) -> dict[Any, Any]:
     """One row as a dict. A sequence follows the order of the features."""
     if type(x) is np.ndarray and x.ndim == 1:
         x = x.tolist()
-    elif x is None:
-        return {}
     elif library_of(x) == "scipy" and x.shape[:-1] in ((), (1,)):
         x = (1 * x.toarray()).ravel().tolist()  # its Booleans are numbers
     elif getattr(x, "ndim", 1) != 1 or not hasattr(x, "__len__") or isinstance(x, str):

@@ -1,12 +1,16 @@
 """One key's labels that wait for their time."""
 
+import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints, Scalars, scalars
+from windshift.core.arrays import Scalars, scalars
 from windshift.core.box import Box
-from windshift.core.jit import entry, state
+from windshift.core.jit import bind, entry, state
+from windshift.monitor.late_labels import OneLabel
 
 AT_ONCE = -(2.0**52)  # a label that came with no time has this one, plus its place among all labels
 ASSUMED = 2**62  # as a label's arrival: after any real one
@@ -41,8 +45,8 @@ class LabelQueue(NamedTuple):
         while 2 * at + 1 < count:
             child = 2 * at + 1
             left = self.heap[child]
-            if child + 1 < count and self.precedes(child + 1, left.time, left.row, left.arrival):
-                child += 1
+            if child + 1 < count:
+                child += self.precedes(child + 1, left.time, left.row, left.arrival)
             if not self.precedes(child, last.time, last.row, last.arrival):
                 break
             self.heap[at] = self.heap[child]
@@ -51,9 +55,9 @@ class LabelQueue(NamedTuple):
 
     def precedes(self, at: int, time: float, row: int, arrival: int) -> bool:
         this = self.heap[at]
-        if this.time != time:
-            return this.time < time
-        return this.row < row or (this.row == row and this.arrival <= arrival)
+        # With no branches, as the processor could not foresee them.
+        is_earlier = (this.row < row) | ((this.row == row) & (this.arrival <= arrival))
+        return (this.time < time) | ((this.time == time) & is_earlier)
 
     def held(self) -> Any:
         """For Python callers only."""
@@ -68,7 +72,32 @@ def new_label_queue(labels: np.ndarray, spare: int = 0) -> LabelQueue:
     return LabelQueue(scalars(size=len(labels), arrivals=int(arrivals)), heap)
 
 
+class Inlet:
+    """A queue as Python feeds it, in a fraction of a microsecond."""
+
+    def __init__(self, queue: LabelQueue) -> None:
+        self._box, self._size = Box(queue), queue.counts["size"].data
+        self._times: Any = queue.heap["time"].data
+
+    @property
+    def next_due(self) -> float:
+        return self._times[0] if self._size[0] else math.inf
+
+    def push(self, late: Box, start: int, stop: int) -> bool:
+        """Some `LateLabels`. False means that there is no room for them."""
+        return _bound_push()(self._box, late, start, stop)
+
+
+@cache
+def _bound_push() -> Callable[..., bool]:
+    return bind(_push, Box(new_label_queue(np.empty(0, QUEUED))), OneLabel().box, 0, 0)
+
+
 @entry
-def enqueue(queue_box: Box, rows: Ints, labels: Floats, times: Floats) -> None:
-    for i in range(len(rows)):
-        queue_box.state.push(times[i], rows[i], labels[i], False)
+def _push(queue_box: Box, late_box: Box, start: int, stop: int) -> bool:
+    queue, late = queue_box.state, late_box.state
+    if queue.counts[0].size + stop - start > len(queue.heap):
+        return False
+    for i in range(start, stop):
+        queue.push(late.times[i], late.rows[i], late.labels[i], False)
+    return True

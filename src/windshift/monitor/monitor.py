@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -17,10 +17,9 @@ from windshift.errors import InputError, require
 from windshift.events import Event
 from windshift.learners import LEARNERS
 from windshift.monitor import format1, saving
-from windshift.monitor.class_scores import of_row
 from windshift.monitor.comparison import Comparison
 from windshift.monitor.components import Components, OnEvent
-from windshift.monitor.intake import Batch, OneRow, as_row, distinct_keys
+from windshift.monitor.intake import Batch, as_row
 from windshift.monitor.methods import METHODS
 from windshift.monitor.metric_table import metric_table
 from windshift.monitor.results import Result, Step
@@ -35,20 +34,16 @@ from windshift.monitor.settings import (
     requirements,
     window_size,
 )
-from windshift.monitor.stream_spec import Roles
 from windshift.monitor.summary import overview_of, statuses, totals
 from windshift.overview import Overview, Totals
 from windshift.streams.features import Outgrown
 from windshift.streams.source import MAX_MEMORY
 from windshift.streams.tables import as_column
 from windshift.streams.times import (
-    column_seconds,
     duration,
     has_unit,
-    style_of,
-    time_seconds,
 )
-from windshift.streams.tokens import id_token, id_tokens, identifier
+from windshift.streams.tokens import identifier
 from windshift.streams.values import plain
 
 P = ParamSpec("P")
@@ -243,18 +238,7 @@ class Monitor:
             "used": np.empty(batch.rows, bool),
             "wanted": np.empty(batch.rows, bool),
         }
-        events = []
-        if batch.rows:
-            if not (self._parts.is_under_way or self._parts.reference):
-                batch.require_columns(self.settings.ignore)
-            self._parts.infer_task_of(batch)
-            first = partial(batch.first_values, self.settings.categorical)
-            router = self._parts.router_for(first, batch.roles())
-            keys, which = batch.keys()
-            router.admit(keys[:-1])
-            for part, encoded in batch.encoded(router.spec, outputs, router.id_index.holds):
-                rows = batch.given(part)
-                events += router.feed(encoded, keys, None if which is None else which[part], rows)
+        events = self._parts.feed(batch, outputs) if batch.rows else []
         return Result(
             events=events,
             rows=outputs["row"],
@@ -290,42 +274,21 @@ class Monitor:
             key is None,
             model_version is None,
         )
-        row, parts = x, self._parts
+        row, parts = {} if x is None else x, self._parts
         with self._lock:
-            if type(x) is not dict:
+            if type(row) is not dict:
                 row = as_row(x, parts.features)
-            one = parts.one_rows.get(form)
-            if one is None:
-                style = "" if time is None else style_of(time)
-                roles = Roles(
-                    prediction is not None,
-                    score is not None,
-                    style,
-                    key is not None,
-                    model_version is not None,
-                    tuple(of_row(score)),
-                )
-                if prediction is not None and not parts.is_under_way:
-                    alike = {"y": [y], "prediction": [prediction]}
-                    parts.infer_task_of(
-                        Batch(None, [], **alike, score=[0] if roles.score else None)
-                    )
-                first = {str(name): value for name, value in row.items()}
-                spec = parts.router_for(first.copy, roles, may_lack=True).spec
-                one = parts.one_rows[form] = OneRow(spec, id is not None, parts.id_index.holds)
-            try:
-                texts = one.encode(row, one.raw)
-            except Outgrown:
-                return self.update(
-                    x,
-                    y,
-                    id,
-                    prediction=prediction,
-                    score=score,
-                    time=time,
-                    key=key,
-                    model_version=model_version,
-                )
+            while True:  # again if the row brings a new column
+                if not (one := parts.one_rows.get(form)):
+                    given = {"id": id, "prediction": prediction, "score": score, "time": time}
+                    given |= {"key": key, "model_version": model_version}
+                    one = parts.new_one_row(row, y, given)
+                    parts.one_rows[form] = one
+                try:
+                    texts = one.encode(row, one.raw)
+                    break
+                except Outgrown:
+                    continue
             if texts or one.has_text:
                 one.put_text(texts)
             if row is not x and x is not None:
@@ -333,7 +296,7 @@ class Monitor:
             one.label[0] = parts.targets.label(y)
             if one.has_others:
                 one.put_others(id, prediction, score, time, model_version)
-            events = parts.router.feed_one(one.box, key, row, id is not None)  # type: ignore[union-attr]
+            events = parts.router.feed_one(one, key, row)  # type: ignore[union-attr]
             label, targets = one.prediction[0], parts.targets
             if label != label:
                 label = None
@@ -341,36 +304,21 @@ class Monitor:
                 label = targets.classes.values[int(label)]
             return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
 
-    @_locked
     def label(self, id: Any, y: Any, time: Any = None, *, key: Any = None) -> list[Event]:
         """Give an earlier row its label, or correct the one that it has.
 
         With a `time`, it counts only for rows after then. With a `key`, only that key's row with
         the id can have it; without, the newest of any key.
         """
-        parts = self._parts
-        times = None if time is None else np.array([time_seconds(time, parts.time_style)])
-        if not parts.is_under_way:
-            parts.infer_task(as_column([y], "y"), None)
-        labels = np.array([parts.targets.label(y)], float)
-        keys = None if key is None else ([key], np.zeros(1, int))
-        return parts.take_labels(
-            [id], np.array([id_token(id, parts.id_index.holds)]), labels, times, keys
-        )
+        with self._lock:
+            return self._parts.take_label(id, y, time, key)
 
     @_locked
     def labels(self, ids: Any, y: Any, times: Any = None, *, key: Any = None) -> list[Event]:
         """`label` for whole columns."""
-        parts, ids, y = self._parts, as_column(ids, "ids"), as_column(y, "y")
-        if times is not None:
-            times = column_seconds(as_column(times, "times"), parts.time_style).copy()
-        keys = None if key is None else distinct_keys(as_column(key, "key"))
-        lengths = {len(each) for each in (ids, y, times, keys and keys[1]) if each is not None}
-        require(len(lengths) == 1, "ids, labels, times and keys differ in length")
-        parts.infer_task(y, None)
-        return parts.take_labels(
-            ids, id_tokens(ids, parts.id_index.holds), parts.targets.encode(y), times, keys
-        )
+        times = None if times is None else as_column(times, "times")
+        keys = None if key is None else as_column(key, "key")
+        return self._parts.take_labels(as_column(ids, "ids"), as_column(y, "y"), times, keys)
 
     @_locked
     def settle(self) -> list[Event]:

@@ -84,8 +84,10 @@ class Pending(NamedTuple):
     def in_order(self) -> np.ndarray:
         """For Python callers only."""
         first, size, _ = self.counts.item()
-        newer = self.rows[: max(first + size - len(self.rows), 0)]
         older = self.rows[first : first + size]
+        if len(older) == size:
+            return older
+        newer = self.rows[: size - len(older)]
         return np.concatenate([older.view(np.uint8), newer.view(np.uint8)]).view(self.rows.dtype)
 
     def held(self) -> tuple[np.ndarray, Floats]:
@@ -99,8 +101,8 @@ def needs_features(labels: Ints) -> np.ndarray:
 
 
 def roomy(size: int) -> int:
-    """Enough that growing is rare. It matters most while small, as each time reboxes the state."""
-    return 4 * size + 16 if size < 1024 else 2 * size
+    """Enough that growing is rare. Room that is not yet used takes no memory."""
+    return 4 * size + 16
 
 
 def new_pending(rows: np.ndarray, raw: Floats, most: int = 0) -> Pending:
@@ -118,5 +120,5 @@ def new_pending(rows: np.ndarray, raw: Floats, most: int = 0) -> Pending:
     pending.rows[: len(rows)].view(np.uint8)[:] = rows.view(np.uint8)  # quicker than by field
     pending.raw[: len(raw)] = raw
     waits = needs_features(rows["label"])
-    pending.rows["place"][: len(rows)] = np.where(waits, np.cumsum(waits) - 1, -1)
+    pending.rows["place"][: len(rows)] = np.cumsum(waits, dtype=np.int32) * waits - 1
     return pending

@@ -17,9 +17,11 @@ from windshift.method import Method
 from windshift.monitor.column_changes import finding_of
 from windshift.monitor.encoded_batch import EncodedBatch, new_batch
 from windshift.monitor.growth import memory_of, with_rows
-from windshift.monitor.id_index import IdIndex
+from windshift.monitor.id_index import IdIndex, RowIds
+from windshift.monitor.intake import OneRow
 from windshift.monitor.label_clock import Schedule, clocks
 from windshift.monitor.label_queue import AT_ONCE
+from windshift.monitor.late_labels import LateLabels, OneLabel
 from windshift.monitor.loop import DONE
 from windshift.monitor.stream import RaisedEvent, Stream
 from windshift.monitor.stream_spec import StreamSpec
@@ -31,6 +33,7 @@ from windshift.streams.values import plain
 
 MAX_KEYS = 100_000
 NEVER = -math.inf  # as `until`: take no label ahead of its time
+_UNTIMED = AT_ONCE / 2  # as `until`: take only the labels that have no time
 
 Span = tuple[Stream, int, int]
 
@@ -44,7 +47,7 @@ class Router:
         self.by_key: dict[str | None, Stream] = {}
         self.pooled: Stream | None = None  # new keys start as copies of it
         self.newest: Stream | None = None  # the one that had the latest row
-        self.schedule = Schedule()
+        self.schedule, self._has_clock = Schedule(), spec.roles.key and bool(spec.roles.time)
         self._column_changes: list[ColumnChange] = []  # to report at the next row
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
 
@@ -165,36 +168,47 @@ class Router:
             raised = [self._placed(each, batch, numbers) for each in raised]
         return self._published(raised, notified)
 
-    def feed_one(self, box: Box, key: Any, row: dict[str, Any], with_id: bool) -> list[Event]:
+    def feed_one(self, one: OneRow, key: Any, row: dict[str, Any]) -> list[Event]:
         """`feed` for a batch of one row, which has nothing to sort."""
+        box, index = one.box, self.id_index
         if self.spec.user_model or self._column_changes:
             return self.feed(box, [key], None, row)
         stream = self.newest = self.by_key.get(key) or self.stream(key)
-        if with_id:
+        if one.has_id and index.has_early_labels:
             box = self._with_early_labels(box, [(stream, 0, 1)])
         raised: list[RaisedEvent] = []
-        if (outcome := stream.kernel(stream.box, box, 0, 1, NEVER)) != DONE:
-            stream.advance(box, stream.attend(outcome, raised), 1, NEVER, raised)
-        if with_id:
-            self.id_index.enter_rows(box.state.id, np.array([stream.number]), box.state.row)
-        if self.spec.roles.key and self._shares_a_clock:
-            self._catch_up([stream], box.state.time[0], {}, raised)
+        half = 0
+        while (outcome := stream.kernel(stream.box, box, half, 1, NEVER)) != DONE:
+            half = stream.attend(outcome, raised)
+        if one.has_id:
+            one.number[0] = stream.number
+            index.enter_rows(one.row_ids)
+        if self._has_clock and self._shares_a_clock:
+            self._catch_up([stream], one.time[0], {}, raised)
         return self._published(raised) if raised else []
 
-    def take_labels(
-        self, ids: Ints, labels: Floats, times: Floats | None, numbers: Ints, key_tokens: Ints
-    ) -> list[Event]:
-        due, rows = self.id_index.enter_labels(ids, labels, times, numbers, key_tokens)
-        (matched,) = (rows >= 0).nonzero()
+    def take_labels(self, late: LateLabels, timed: bool) -> list[Event]:
+        """Those that the id index has just been given."""
+        (matched,) = (late.rows >= 0).nonzero()
         order = np.arange(len(matched))
-        clock = self.newest.counters.time if self.newest and times is not None else AT_ONCE / 2
+        clock = self.newest.time if timed and self.newest else _UNTIMED
         raised: list[RaisedEvent] = []
-        whose = numbers[matched] if self.spec.roles.key else None
-        for number, start, stop in grouped(order, whose):
-            stream, mine = self.streams[number], matched[order[start:stop]]
-            stream.enqueue(rows[mine], labels[mine], due[mine])
-            self._take_due(stream, clock, raised)
+        whose = late.numbers[matched] if self.spec.roles.key else None
+        spans = grouped(order, whose)
+        box = Box(LateLabels._make(column[matched[order]] for column in late))
+        for number, start, stop in spans:
+            self.streams[number].enqueue(box, start, stop)
+            self._take_due(self.streams[number], clock, raised)
         return self._published(raised)
+
+    def take_label(self, one: OneLabel, timed: bool) -> list[Event]:
+        """`take_labels` for one, which has nothing to sort."""
+        raised: list[RaisedEvent] = []
+        if one.row[0] >= 0:
+            stream = self.streams[one.number[0]]
+            stream.enqueue(one.box, 0, 1)
+            self._take_due(stream, self.newest.time if timed and self.newest else _UNTIMED, raised)
+        return self._published(raised) if raised else []
 
     def settle(self) -> list[Event]:
         raised: list[RaisedEvent] = []
@@ -207,9 +221,8 @@ class Router:
     @property
     def _shares_a_clock(self) -> bool:
         """Whether one key's rows can make another's labels due."""
-        spec = self.spec
-        waits = self.id_index.has_had_labels or spec.settings.assume_label is not None
-        return waits and spec.roles.key and bool(spec.roles.time)
+        waits = self.id_index.has_had_labels or self.spec.settings.assume_label is not None
+        return waits and self._has_clock
 
     def _catch_up(
         self, fed: list[Stream], clock: float, until: dict[int, float], raised: list[RaisedEvent]
@@ -221,9 +234,10 @@ class Router:
             self._take_due(self.streams[number], until.get(number, clock), raised)
 
     def _take_due(self, stream: Stream, until: float, raised: list[RaisedEvent]) -> None:
-        while stream.advance(self._no_rows, 0, 0, until, raised, bool(self.spec.user_model)) >= 0:
-            pass
-        if self.spec.roles.key:
+        while (outcome := stream.kernel(stream.box, self._no_rows, 0, 0, until)) != DONE:
+            stream.attend(outcome, raised)
+            stream.teach_user_model()
+        if self._has_clock:
             self.schedule.set(stream.number, stream.next_due)
 
     def _placed(self, raised: RaisedEvent, batch: EncodedBatch, numbers: Ints) -> RaisedEvent:
@@ -247,13 +261,14 @@ class Router:
         key_tokens = np.empty_like(batch.id)
         for stream, start, stop in spans:
             key_tokens[batch.order[start:stop]] = stream.key_token
-        early = self.id_index.take_early_labels(batch.id, key_tokens)
-        return Box(batch._replace(early=early)) if len(early) else box
+        early, starts = self.id_index.take_early_labels(batch.id, key_tokens)
+        return Box(batch._replace(early=early, early_starts=starts)) if len(early) else box
 
     def _enter_ids(self, ids: Ints, numbers: Ints, rows: Ints, positions: Any) -> None:
         """Only once rows are read, as a callback may slip others in. It clears their `ids`."""
         if len(ids):
-            self.id_index.enter_rows(ids[positions], numbers[positions], rows[positions])
+            entries = RowIds(ids[positions], numbers[positions], rows[positions])
+            self.id_index.enter_rows(Box(entries))
             ids[positions] = 0
 
     def _turns(self, box: Box, span: Span, rows: Given, raised: list[RaisedEvent]) -> Iterator[int]:

@@ -23,13 +23,15 @@ from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING, Bookkeeping
 from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
 from windshift.monitor.journal import Journal
-from windshift.monitor.label_queue import enqueue
+from windshift.monitor.label_queue import Inlet
 from windshift.monitor.loop import DONE
 from windshift.monitor.scorecard import Scorecard
 from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text, id_token
+
+_NOW, _COUNTERS = "bookkeeping.now", "bookkeeping.counters"
 
 
 class RaisedEvent(NamedTuple):
@@ -59,15 +61,14 @@ class Stream:
         self.deployed = spec.deployed
         self.memory: dict[str, Any] = {}
         self.baseline: Baseline | None = None  # the reference rows of its metrics
-        self._former_box: Block | None = None
         self._hold(state)
 
     def _hold(self, state: Block | Packed) -> None:
-        for name in ("box", "bookkeeping", "journal", "_queue"):
-            vars(self).pop(name, None)
-        self.packed, self._former_box = None, None
+        self._former_box: Block | None = None
+        self._inlet = Inlet(state.outside[LABEL_QUEUE]) if LABEL_QUEUE in state.outside else None
+        self.packed = state if isinstance(state, Packed) else None
         if isinstance(state, Packed):
-            self.packed = state
+            vars(self).pop("box", None)
         else:
             self.box = state
 
@@ -75,7 +76,7 @@ class Stream:
     def box(self) -> Block:
         assert self.packed
         (template, frame, outside, _), self.packed = self.packed, None
-        return template.block(decompressed(frame, template.size), outside)
+        return template.block(decompressed(frame, template.size).copy(), outside)
 
     @cached_property
     def kernel(self) -> Callable[..., int]:
@@ -105,7 +106,7 @@ class Stream:
         while (outcome := self.kernel(self.box, batch, half, stop, until)) != DONE:
             events = len(raised)
             half = self.attend(outcome, raised)
-            if pause and (self._teach_user_model() or len(raised) > events):
+            if pause and (self.teach_user_model() or len(raised) > events):
                 return half
         return DONE
 
@@ -140,7 +141,7 @@ class Stream:
         self.scorecard.flush()  # the journal is filled from both ends
         self.capacity = capacity
         self._hold(growth.enlarged(self.box, self.spec.template(capacity)))
-        self.box.part("bookkeeping.counters")["row_capacity"] = capacity.rows
+        self.box.part(_COUNTERS)["row_capacity"] = capacity.rows
 
     def begin_reference(self) -> None:
         self.now.in_reference, self.counters.teach_at = True, NO_TRAINING
@@ -155,17 +156,10 @@ class Stream:
         self.bookkeeping.history.clear()
         self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
 
-    def enqueue(self, rows: Ints, labels: Floats, times: Floats) -> None:
-        box, size, room = self._queue
-        if size[0] + len(rows) > room:
-            self._hold(growth.with_longer_queue(self.box, len(rows)))
-            box = self._queue[0]
-        enqueue(box, rows, labels, times)
-
-    @cached_property
-    def _queue(self) -> tuple[Box, memoryview, int]:
-        queue = self.box.part(LABEL_QUEUE)
-        return Box(queue), queue.counts["size"].data, len(queue.heap)
+    def enqueue(self, late: Box, start: int, stop: int) -> None:
+        """Some `LateLabels`, whose rows are this stream's."""
+        while not (self._inlet and self._inlet.push(late, start, stop)):
+            self._hold(growth.with_longer_queue(self.box, stop - start))
 
     def follow_spec(self) -> None:
         """Make the state over, if the settings or features would now start it otherwise."""
@@ -186,8 +180,7 @@ class Stream:
 
     @property
     def next_due(self) -> float:
-        queue = self.waiting(LABEL_QUEUE)
-        return queue.heap.item(0)[0] if queue and queue.counts.item()[0] else math.inf
+        return self._inlet.next_due if self._inlet else math.inf
 
     def labelled_since(self, row: int) -> Ints:
         """Places in the history, in the order in which the labels came."""
@@ -203,32 +196,33 @@ class Stream:
         return rows
 
     @property
-    def state(self) -> loop.StreamState:
-        return self.box.state
-
-    @cached_property
     def bookkeeping(self) -> Bookkeeping:
         return self.box.part("bookkeeping")
 
-    @cached_property
+    @property
     def journal(self) -> Journal:
         return self.box.part("bookkeeping.journal")
 
     @property
     def rows(self) -> int:
-        return self.packed.rows if self.packed else int(self.bookkeeping.now["row"][0]) + 1
+        return self.packed.rows if self.packed else self.box.part(_NOW)["row"].item() + 1
+
+    @property
+    def time(self) -> float:
+        """Of its newest row."""
+        return self.box.part(_COUNTERS)["time"].item()
 
     @property
     def counters(self) -> Any:
-        return self.bookkeeping.counters[0]
+        return self.box.part(_COUNTERS)[0]
 
     @property
     def watcher(self) -> Any:
-        return self.state.watcher
+        return self.box.part("watcher")
 
     @property
     def model(self) -> Model:
-        return self.state.model
+        return self.box.part(MODEL)
 
     @property
     def layout(self) -> Layout:
@@ -236,7 +230,7 @@ class Stream:
 
     @property
     def now(self) -> Any:
-        return self.bookkeeping.now[0]
+        return self.box.part(_NOW)[0]
 
     @property
     def x(self) -> Floats:
@@ -335,7 +329,8 @@ class Stream:
     def _score_from_next_row(self) -> None:
         self.counters.model_since = self.rows
 
-    def _teach_user_model(self) -> bool:
+    def teach_user_model(self) -> bool:
+        """False if it is not yet due to be taught, or there is none that learns."""
         history = self.bookkeeping.history
         if history.pushed[0] < self.counters.teach_at:
             return False
@@ -401,9 +396,19 @@ class Stream:
 
 
 def for_reading(streams: Iterable[Stream]) -> Iterator[Stream]:
-    """Each in turn, not to be changed. One that was packed is so again once it has been read."""
+    """Each in turn, not to be changed. Packed ones stay so, and are read in a block they share."""
+    shared: dict[Template, Block] = {}
     for stream in streams:
-        packed = stream.packed
-        yield stream
-        if packed:
+        if not (packed := stream.packed):
+            yield stream
+            continue
+        template, frame, outside, _ = packed
+        if template not in shared:
+            shared[template] = template.block(template.blank(), {})
+        box = shared[template]
+        box.memory[:] = decompressed(frame, template.size)
+        stream._hold(box.replacing(outside) if outside else box)
+        try:
+            yield stream
+        finally:
             stream._hold(packed)

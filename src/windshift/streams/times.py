@@ -19,6 +19,7 @@ from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
 
 _EPOCH = datetime(1970, 1, 1)
+_DATES = (date, np.datetime64)
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # A number is an epoch time if some unit puts it between 1980 and 2100.
 _EARLIEST, _LATEST = 315_532_800, 4_102_444_800
@@ -56,14 +57,18 @@ def column_seconds(column: pa.Array, style: str = "") -> Floats:
 
 def time_seconds(value: Any, style: str = "") -> float:
     """A row's or a label's time. In a dated stream each epoch time may have its own unit."""
+    if type(value) in (float, int) and (style == "number" or _EARLIEST <= value < _LATEST):
+        return float(value)
     value = parsed(value) if isinstance(value, str) else value
     number = seconds_of(value)
-    if style == "number" or isinstance(value, date | np.datetime64):
+    if style == "number" or isinstance(value, _DATES):
         return number
     return number / _TICKS.get(_epoch_unit(number) or style, 1.0)
 
 
 def seconds_of(value: Any) -> float:
+    if type(value) is datetime:
+        return value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
     if is_missing(value):
         return math.nan
     if isinstance(value, str):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.core.arrays import Flags, Ints
-from windshift.core.jit import entry, inlined
+from windshift.core.jit import bind, entry, inlined
 from windshift.core.random import scramble
 from windshift.streams.missing import is_missing
 
@@ -40,7 +41,7 @@ def identifier(value: Any) -> str | None:
 
 def token(text: str) -> int:
     """A 63-bit hash, never 0."""
-    return _token(text.encode())
+    return _bound_token()(text.encode())
 
 
 def tokens(texts: pa.Array) -> Ints:
@@ -72,10 +73,14 @@ def is_string(kind: pa.DataType) -> bool:
 
 def id_token(id: Any, waiting: Waiting | None = None) -> int:
     """0 for no id. Release 0.1 hashed "12.0" as written, so such a token stands while `waiting`."""
+    if type(id) is int:
+        return _bound_token()(b"%d" % id)
+    if type(id) is str and id and "." not in id:
+        return _bound_token()(id.encode())
     text = identifier(id)
     if text is None:
         return 0
-    if waiting and type(id) is not int and (written := as_text(id) or "") != text:
+    if waiting and (written := as_text(id) or "") != text:
         return token(written if waiting(np.array([token(written)]))[0] else text)
     return token(text)
 
@@ -96,6 +101,11 @@ def _hash(data: Ints | bytes) -> int:
     for i in range(len(data)):
         bits = (bits ^ np.uint64(data[i])) * np.uint64(0x100000001B3)
     return np.int64(scramble(bits) >> np.uint64(2)) + (1 << 62)  # type: ignore[return-value]
+
+
+@cache
+def _bound_token() -> Callable[[bytes], int]:
+    return bind(_token, b"")
 
 
 @entry
