@@ -67,10 +67,14 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     if not enough:
         return
 
-    profiles.fit_range(column, np.sort(values[:size]))
+    profiles.sort(values[:size])
+    profiles.fit_range(column, values[:size])
     if applies(column, kinds.FAR):  # its baseline was counted against the range as it was
         column.low, column.high = min(column.low, column.lowest), max(column.high, column.highest)
-    ordered, levels = np.sort(residuals[:size]), np.empty(CELLS)
+    ordered, levels = values[:size], np.empty(CELLS)
+    for index in range(size):
+        ordered[index] = residuals[index]
+    profiles.sort(ordered)
     profiles.fit_ranks(column, ordered, levels)
     trimmed = size // profiles.TRIM
     low, high = ordered[trimmed], ordered[size - 1 - trimmed]
@@ -132,7 +136,7 @@ def _find_partner(state: Columns, at: int) -> None:
                 own_squares, other_squares = own_squares + own**2, other_squares + theirs**2
         correlation = abs(products) / math.sqrt(max(own_squares * other_squares, 1))
         if rows >= REFIT // 2 and correlation > best:
-            best, column.partner, column.partner_sign = correlation, other, np.sign(products)
+            best, column.partner, column.partner_sign = correlation, other, 1 - 2 * (products < 0)
             gaps = (own_squares + other_squares - 2 * abs(products)) / rows
             column.gap_spread = max(math.sqrt(gaps), 2.0)  # twice the rounding of `steps`
     if column.partner >= 0:

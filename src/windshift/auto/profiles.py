@@ -39,6 +39,18 @@ def cell_of(column: Any, value: float) -> int:
 
 
 @rare
+def sort(values: Floats) -> None:
+    """Shell's sort, with Ciura's gaps. Numba's own would add a tenth to the first run's wait."""
+    for gap in (301, 132, 57, 23, 10, 4, 1):
+        for start in range(gap, len(values)):
+            value, at = values[start], start
+            while at >= gap and values[at - gap] > value:
+                values[at] = values[at - gap]
+                at -= gap
+            values[at] = value
+
+
+@rare
 def fit_range(column: Any, ordered: Floats) -> None:
     """From the distinct values, so that a mostly-zero column has the range of the others."""
     distinct = np.empty(len(ordered))

@@ -76,7 +76,7 @@ class Segments(NamedTuple):
         every = terms.every * performance.labelled(now) * len(features) / SEGMENTS_SHARE
         terms = Terms(
             every,
-            WARM_UP,
+            float(WARM_UP),
             terms.repeats,
             max(performance.bank.signals[OVERALL].allowance, 1.0),
             MOST_ALLOWANCE,

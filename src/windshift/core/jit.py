@@ -7,16 +7,15 @@ otherwise cost more than the arithmetic. So an entry returns numbers, and fills 
 With NUMBA_DISABLE_JIT=1 all of it runs as the plain Python that it is.
 """
 
-import gc
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.core.compiler import Compiler
 
 from windshift.core.code_cache import CodeCache
 from windshift.core.parts import register
+from windshift.core.pipeline import EntryPipeline
 from windshift.core.uncompiled import uncompiled
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,7 +30,9 @@ def entry(function: Any = None, *, nogil: bool = False) -> Any:
         return lambda function: entry(function, nogil=nogil)
     if numba.config.DISABLE_JIT:
         return uncompiled(function)
-    compiled = numba.njit(function, _nrt=False, nogil=nogil, pipeline_class=_Compiler, **_OPTIONS)
+    compiled = numba.njit(
+        function, _nrt=False, nogil=nogil, pipeline_class=EntryPipeline, **_OPTIONS
+    )
     compiled._cache = CodeCache(function)
     return compiled
 
@@ -64,13 +65,3 @@ def bind(compiled: Any, *examples: Any) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return compiled
     return compiled.compile(tuple(map(numba.typeof, examples)))
-
-
-class _Compiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        thresholds = gc.get_threshold()
-        gc.set_threshold(500_000)  # collecting garbage would take a tenth of the time
-        try:
-            return super().compile_extra(function)
-        finally:
-            gc.set_threshold(*thresholds)

@@ -19,6 +19,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import infer_getattr, lower_builtin
 
 from windshift.core.box import StateType
+from windshift.core.pipeline import Pipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -90,7 +91,9 @@ def _translated(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     cpu_target.options.parse_as_flags(flags, options)
     flags.no_compile = flags.no_cpython_wrapper = True
     typing = cpu_target.typing_context
-    part = compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
+    part = compiler.compile_extra(
+        typing, target, function, args, None, flags, {}, library, Pipeline
+    )
     return part._replace(signature=part.signature.replace(pysig=inspect.signature(function)))
 
 
