@@ -56,11 +56,35 @@ def test_labels_and_predictions_with_no_class_in_common_are_refused(watched, wor
 
 
 @pytest.mark.parametrize(
-    ("y", "prediction"), [([-1, 1], [0, 1]), ([0, 1], [1, -1]), (["ok", "spam"], ["ham", "spam"])]
+    ("y", "prediction"),
+    [
+        ([-1, 1], [0, 1]),
+        ([1, 2], [0, 1]),
+        (["fraud", "legit"], ["fraud", "not_fraud"]),
+        ([1, 2, 3], [0, 1, 2]),
+        ([0, 1, 2, 3], [1, 2, 3, 4]),
+        ([1, 2, 3], [0, 1, 1]),
+        ([-1, 0, 1], [0, 1, 2]),
+    ],
 )
-def test_two_names_for_the_negative_class_are_refused(watched, y, prediction):
-    with pytest.raises(ws.InputError, match="only one class in common"):
+def test_two_codings_that_share_some_classes_are_refused(watched, y, prediction):
+    with pytest.raises(ws.InputError, match=r"only one class in common|different numbers"):
         watched(y=y * 100, prediction=prediction * 100)
+
+
+@pytest.mark.parametrize(
+    ("y", "prediction", "is_noted"),
+    [
+        ([1, 2], [1, 1], False),
+        ([0, 1, 2], [1, 1, 2], False),
+        ([1, 1, 2], [0, 1, 2], False),
+        (["a", "b", "c"], ["a", "b", "unsure"], True),
+    ],
+)
+def test_a_model_that_never_predicts_some_class_is_watched(watched, y, prediction, is_noted):
+    monitor = watched(y=y * 100, prediction=prediction * 100)
+    assert monitor.totals().errors == 100
+    assert ("never predicted" in " ".join(monitor.overview().notes)) == is_noted
 
 
 def test_three_classes_of_which_two_are_rare_are_watched(watched):

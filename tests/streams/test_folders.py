@@ -125,6 +125,44 @@ def test_old_files_may_outlast_the_compacted_one_and_its_rows_be_forgotten(
         assert runs.ids() == [899]
 
 
+MOVES = {  # from which folders, to which, and whether their column is kept
+    "plain folders": ("{}", "all", False),
+    "column kept": ("part={}", ".", True),
+    "column dropped": ("day=1/part={}", "day=1", False),
+    "column gained": ("part={}", "month=1", True),
+    "column exchanged": ("part={}", "month=1", False),
+}
+
+
+@ROLES
+@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize(("order", "stop"), [(pa.table, 400), (shuffled, 300)])
+@pytest.mark.parametrize("old_files_stay", [False, True])
+def test_several_folders_may_be_compacted_into_one(
+    columns, move, order, stop, old_files_stay, monkeypatch
+):
+    monkeypatch.setattr(overlap, "REMEMBERED_ROWS", 50)
+    monkeypatch.setattr(overlap, "_BLOCK_ROWS", 1)
+    old, new, is_kept = MOVES[move]
+    for part in range(3):
+        put(f"{old.format(part)}/a.csv", ROWS[100 * part : 100 * part + 100])
+    (runs := Runs(columns)).ids()
+    if not old_files_stay:
+        shutil.rmtree("log")
+    rows = ROWS.append_column("part", [N // 100]) if is_kept else ROWS
+    put(f"{new}/all.parquet", order(rows[:stop]))
+    assert runs.ids() == list(range(300, stop))
+    assert runs.ids() == []
+
+
+def test_equal_rows_in_a_later_partition_are_new():
+    put("day=1/a.csv", ROWS)
+    (runs := Runs(PLAIN)).ids()
+    shutil.rmtree("log")
+    put("day=2/a.parquet", ROWS)
+    assert runs.ids() == list(range(900))
+
+
 def test_rows_that_are_alike_tell_compaction_from_retention():
     labels, runs = ROWS.select(["label"]), Runs(PLAIN)
     put("a.csv", labels[:100])

@@ -130,6 +130,31 @@ def test_a_row_with_no_time_is_known_in_an_overlap(tmp_path):
     assert after(today, lambda: write(tmp_path, "id,t\n2,\n3,3\n4,4\n", "next")) == [4]
 
 
+@pytest.mark.parametrize("columns", [WITH_IDS, NO_IDS])
+@pytest.mark.parametrize(
+    "blank", [range(60, 100), range(50, 80), range(0, 160, 2), range(100)], ids=str
+)
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_overlap_may_have_blank_times(tmp_path, monkeypatch, columns, blank, step, order):
+    monkeypatch.setattr(progress, "CHUNK_ROWS", 15)
+    lines = [f"{n},{'' if n in blank else n}\n" for n in range(160)]
+    parts = [lines[:100], lines[60:]][::order]
+    paths = [
+        write(tmp_path, "id,t\n" + "".join(p[::step]), f"{i}.csv") for i, p in enumerate(parts)
+    ]
+    assert sorted(ids(read(paths, columns))) == ROWS[:160]
+    assert (
+        sorted(ids(read(paths[0], columns)) + after(paths[0], lambda: paths[1], columns))
+        == ROWS[:160]
+    )
+
+
+def test_an_export_may_continue_one_file_and_overlap_another(save):
+    paths = [save(ROWS[:50], "a"), save(ROWS[100:300], "b")]
+    assert after(paths, lambda: save(ROWS[:200], "c")) == ROWS[50:100]
+
+
 def test_a_late_date_shows_the_order_of_day_and_month(tmp_path):
     late = write(tmp_path, "id,t\n2,02/03/2024\n", "a.csv")
     later = write(tmp_path, gzip.compress(b"id,t\n3,02/13/2024\n1,01/04/2024\n"), "b.gz")

@@ -175,4 +175,4 @@ def _column_notes(router: Router) -> list[str]:
                 continue
             where = "" if stream.key is None or topic[1] == "id" else f" of key {stream.key!r}"
             notes.setdefault(topic, f"Column {stream.feature_name(topic[0])!r}{where} {remark}.")
-    return [*notes.values(), *router.spec.features.notes()]
+    return [*notes.values(), *router.spec.features.notes(), *router.spec.classes.notes()]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,13 @@ from windshift.streams.values import plain
 
 MAX_CLASSES = 1000
 MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
-_PATIENCE = 20  # values for each class, by when a prediction should have named some label
+_COMMON = 40  # values of a class, by when the other column should have had it too
 _FOR_REGRESSION = "to watch a regressor, give its predictions and task='regression' (--task)"
 _LABEL, _PREDICTION = range(2)
 _ONE_ROW = np.zeros(1, int)
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _DECIMAL_COMMA = re.compile(r"^([-+]?\d+),(?!\d{3}$)(\d+)$")  # three digits may be thousands
+_WHOLE = re.compile(r"-?[0-9]{1,9}")
 _POSITIVE = {"1", "t", "y", "positive", "pos", "p", "fraud", "attack", "spam"}
 _NEGATIVE = {"0", "-1", "f", "n", "negative", "neg"}
 _NEGATIVE |= {"legit", "legitimate", "genuine", "normal", "benign", "ok", "ham"}
@@ -69,8 +71,8 @@ class Classes:
         self.numbers: dict[str, int] = {}
         self.sided = False  # a bare score's two classes: 0 is the negative one and 1 the positive
         self.positive: str | None = None
-        self._met: tuple[set[int], set[int]] = (set(), set())  # as labels, and as predictions
-        self._unmatched = 0  # values of a class that the other side lacked, while they were apart
+        # How often each class has been a label, and a prediction, until it is common.
+        self._met: list[dict[int, int]] = [{}, {}]
         self._forget_spellings()
 
     def take_sides(self, positive: Any) -> None:
@@ -104,18 +106,24 @@ class Classes:
     @contextmanager
     def unless_refused(self) -> Iterator[None]:
         """Input that is refused leaves no class behind."""
-        before = self.values[:], dict(self.numbers), (set(self._met[0]), set(self._met[1]))
-        unmatched = self._unmatched
+        before = self.values[:], dict(self.numbers), [*map(dict, self._met)]
         try:
             yield
         except InputError:
-            self.values, self.numbers, self._met, self._unmatched = *before, unmatched
+            self.values, self.numbers, self._met = before
             self._forget_spellings()
             raise
 
+    def notes(self) -> list[str]:
+        unshared = [", ".join(repr(self.values[n]) for n in each[:8]) for each in self._unshared()]
+        return [
+            f"The label {unshared[0]} is never predicted, and the prediction {unshared[1]} is "
+            "never a label. If they mean the same, spell them alike."
+        ] * all(unshared)
+
     def saved(self) -> dict[str, Any]:
         saved = {name: getattr(self, name) for name in ("values", "numbers", "sided", "positive")}
-        return saved | {"met": [sorted(met) for met in self._met], "unmatched": self._unmatched}
+        return saved | {"counts": [sorted(met.items()) for met in self._met]}
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Names are spelled afresh, since release 0.1 had other rules for them."""
@@ -123,8 +131,8 @@ class Classes:
         self.positive = saved["positive"] and canonical(self.values[1])
         used = sorted(set(saved["numbers"].values()))
         self.numbers = {canonical(self.values[number]) or "": number for number in used[::-1]}
-        labels, predictions = saved.get("met", [used, used])
-        self._met, self._unmatched = (set(labels), set(predictions)), saved.get("unmatched", 0)
+        uncounted = [dict.fromkeys(met, 1) for met in saved.get("met", [used, used])]
+        self._met = [dict(met) for met in saved.get("counts", uncounted)]
         self._forget_spellings()
 
     def _forget_spellings(self) -> None:
@@ -142,10 +150,13 @@ class Classes:
             return [seen.get(value, math.nan) for value in values]
         with self.unless_refused():
             found = [self._number(value, role) for value in values]
-            if self._are_apart(np.array([*found, math.nan]).take(indices)):
-                self._forget_spellings()  # so that each value is counted
-            elif len(seen) < 10 * MAX_CLASSES:
-                seen.update(pair for pair in zip(values, found, strict=True) if pair[1] >= 0)
+            met, counts = self._met[role], np.bincount(indices + 1, minlength=len(values) + 1)
+            for value, number, count in zip(values, found, counts[1:].tolist(), strict=True):
+                if number >= 0:
+                    met[int(number)] = total = min(met[int(number)] + count, _COMMON)
+                    if total == _COMMON and len(seen) < 10 * MAX_CLASSES:
+                        seen[value] = number
+            self._require_one_coding()
         return found
 
     def _number(self, value: Any, role: int) -> float:
@@ -157,36 +168,44 @@ class Classes:
         number = self.numbers[name]
         if role == _LABEL and number not in self._met[role]:
             self.values[number] = plain(value)
-        self._met[role].add(number)
+        self._met[role].setdefault(number, 0)
         return number
 
-    def _are_apart(self, numbers: Floats) -> bool:
-        """Whether labels and predictions both vary, but are spelled differently. That may not last.
+    def _unshared(self) -> list[list[int]]:
+        """The common labels that are never predicted, and the reverse."""
+        pairs = zip(self._met, self._met[::-1], strict=True)
+        return [[n for n in own if own[n] == _COMMON and n not in other] for own, other in pairs]
 
-        They share no class, or each has two and its own name for the negative one. Those names
-        cannot be matched: beside 0/1, -1 may be the negative class or an outlier.
+    def _require_one_coding(self) -> None:
+        """A model may never predict some class, and may predict one that is never true.
+
+        Both at once show two codings, unless the columns agree on enough else. The codes cannot
+        be matched: beside 0/1, the 1 of 1/2 may be either class.
         """
         labels, predictions = self._met
-        if min(len(labels), len(predictions)) < 2:
-            return False
-        unshared = labels ^ predictions
-        if labels.isdisjoint(predictions):
+        if min(len(labels), len(predictions)) < 2 or not all(self._unshared()):
+            return
+        if labels.keys().isdisjoint(predictions):
             fault = "have no class in common"
-        elif len(labels) == len(predictions) == 2 and self._are_negatives(unshared):
+        elif len(labels) == len(predictions) == 2:
             fault = "have only one class in common"
+        elif self._are_offset():
+            fault = "start from different numbers"
         else:
-            return False
-        self._unmatched += int(np.isin(numbers, [*unshared]).sum())
-        if self._unmatched >= _PATIENCE * len(self.values):
-            shown = [", ".join(repr(self.values[n]) for n in sorted(met)[:8]) for met in self._met]
-            raise InputError(
-                f"the labels ({shown[0]}) and the predictions ({shown[1]}) {fault}: "
-                "spell them alike"
-            )
-        return True
+            return
+        shown = [", ".join(repr(self.values[n]) for n in sorted(met)[:8]) for met in self._met]
+        raise InputError(
+            f"the labels ({shown[0]}) and the predictions ({shown[1]}) {fault}: spell them alike"
+        )
 
-    def _are_negatives(self, numbers: set[int]) -> bool:
-        return bool(numbers) and all(canonical(self.values[n]) in _NEGATIVE for n in numbers)
+    def _are_offset(self) -> bool:
+        """Whether one counts from 0 and the other from 1, or they are as -1/0/1 is to 0/1/2."""
+        names = [[canonical(self.values[number]) or "" for number in met] for met in self._met]
+        if not all(map(_WHOLE.fullmatch, chain(*names))):
+            return False
+        lower, upper = sorted(sorted(map(int, each)) for each in names)
+        is_shifted = [code + 1 for code in lower] == upper and lower[0] == -1
+        return is_shifted or ((lower[0], upper[0]) == (0, 1) and lower[-1] < upper[-1])
 
     def _add(self, name: str, value: Any) -> int:
         if _is_fraction(name):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from windshift.core.arrays import Flags, Floats
 from windshift.streams.files.overlap import RecentRows
+from windshift.streams.files.schema import Schema
 from windshift.streams.files.time_column import UNTIMED, TimeColumn
 from windshift.streams.source import Columns
 
@@ -60,6 +61,14 @@ class FolderRows:
     def hashed(self, rows: pa.RecordBatch) -> tuple[np.ndarray, Floats]:
         times = self.time.seconds(rows)
         return self.recent.hashes(rows, times), times
+
+    def stored_hashes(
+        self, rows: pa.RecordBatch, times: Floats, schema: Schema
+    ) -> np.ndarray | None:
+        """Without the columns that only the folders' names give; None if that changes nothing."""
+        if schema.stored == schema.names or (self.time.name and schema.columns.identity):
+            return None
+        return self.recent.hashes(rows.select(schema.stored), times)
 
     def remember(self, hashes: np.ndarray) -> None:
         if not self.time.name:  # else `TimeOrder` does

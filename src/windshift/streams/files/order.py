@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Floats
+from windshift.core.arrays import Flags, Floats
 from windshift.errors import require
 from windshift.overview import counted
 from windshift.streams.files.formats import file_chunks
@@ -70,7 +70,7 @@ class TimeOrder:
     def _file(self, number: int, index: TimeIndex, later: float) -> Iterator[Chunk]:
         """`later` is the earliest time in the files after this one."""
         progress = self.progress
-        overlap_ends = -math.inf if index.continues else self._recent.latest
+        overlap_ends = -math.inf if index.resumes else self._recent.latest
         runs: list[TimedRows] = []  # all that may overlap, which are judged together
         nbytes = 0
         for chunk in file_chunks(index.path, progress):
@@ -87,7 +87,8 @@ class TimeOrder:
             self._check_room(nbytes)
             yield from self._set_aside(chunk.bad, self._paths[number])
             earliest = index.earliest_after(entry["lines"], last)
-            if earliest > overlap_ends:
+            is_placed = overlap_ends == -math.inf or entry["lines"] >= index.placed_from
+            if earliest > overlap_ends and is_placed:
                 self._admit(runs, number, overlap_ends)
                 runs, nbytes, overlap_ends = [], 0, -math.inf
                 yield from self._release(min(earliest, later))
@@ -129,10 +130,13 @@ class TimeOrder:
         own_times = [self._time.seconds(run.rows) for run in runs]
         hashes = np.concatenate([*map(recent.hashes, (run.rows for run in runs), own_times)])
         times = np.concatenate([run.times for run in runs])
-        (repeats, labelled), timed = np.zeros((2, len(times)), bool), times > UNTIMED
-        if (early := timed & (times <= overlap_ends)).any():
-            early |= timed & np.isnan(np.concatenate(own_times))
-            repeats[early], labelled[early] = recent.repeats(hashes[early], times[early])
+        repeats, labelled = np.zeros((2, len(times)), bool)
+        if overlap_ends > -math.inf:
+            own = np.concatenate(own_times)
+            early = _may_overlap(own, hashes, overlap_ends)
+            repeats[early], labelled[early] = recent.repeats(
+                hashes[early], times[early], own[early]
+            )
         if repeats.any():
             self._repeats += int(repeats.sum())
             rows = counted(int(repeats.sum()), "row")
@@ -140,10 +144,14 @@ class TimeOrder:
             self.progress.warn(f"overlaps what was read before: passed over {rows}{gained}.")
             self.progress.files.is_edited = False
         self.progress.refuse_if_edited()
+        # A reference need have no time, and its ids may then start again in each file.
+        is_timed = (
+            bool(self._time.style) or self._time.name in self.progress.schema.columns.required
+        )
         start = 0
         for run in runs:
             part = slice(start, start := start + len(run))
-            is_remembered = (~repeats[part] | labelled[part]) & timed[part]
+            is_remembered = (~repeats[part] | labelled[part]) & is_timed
             recent.add(hashes[part][is_remembered], run.times[is_remembered])
             if labelled[part].any():
                 self._labelled_since.append(run.where(labelled[part]).rows)
@@ -175,6 +183,15 @@ class TimeOrder:
         return Chunk(
             rows, self._position | {"handed_on": handed_on}, done, repeats=repeats, **others
         )
+
+
+def _may_overlap(times: Floats, hashes: np.ndarray, until: float) -> Flags:
+    """A row with no time may, if it stands next to one that may, or cannot match by chance."""
+    early, blank = times <= until, ~np.isfinite(times)
+    if len(np.unique(hashes[blank])) == blank.sum():
+        return early | blank
+    before, after = _filled(times, -math.inf), _filled(times[::-1], math.inf)[::-1]
+    return np.minimum(before, after) <= until
 
 
 def _filled(times: Floats, before: float) -> Floats:

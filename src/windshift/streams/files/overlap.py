@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.streams.source import DOUBTFUL, Columns
 from windshift.streams.times import seconds
 from windshift.streams.tokens import id_tokens
@@ -84,9 +84,14 @@ class RecentRows:
             span = [*self._forgotten, *blocks.pop(oldest)[:2]]
             self._forgotten = [min(span), max(span)]
 
-    def repeats(self, hashes: np.ndarray, times: Floats) -> tuple[np.ndarray, np.ndarray]:
-        """Which of one file's rows were read from another, and which have gained a label since."""
-        first, last, none = times.min(), times.max(), np.zeros(len(hashes), bool)
+    def repeats(self, hashes: np.ndarray, times: Floats, own: Floats) -> tuple[Flags, Flags]:
+        """Which of one file's rows were read from another, and which have gained a label since.
+
+        A row with no time of its `own` has a neighbour's, which may differ from file to file.
+        """
+        timed, none = np.isfinite(own), np.zeros(len(hashes), bool)
+        first, last = own.min(initial=np.inf), own.max(initial=-np.inf)
+        first, last = (first, last) if timed.all() else (-np.inf, np.inf)
         near = [b.hashes for b in self._blocks if b.last >= first and b.first <= last]
         known, rows = np.concatenate([np.empty(0, np.uint64), *near]), hashes | _LABELLED
         known = known[pc.is_in(known | _LABELLED, pa.array(rows)).to_numpy(zero_copy_only=False)]
@@ -98,7 +103,8 @@ class RecentRows:
             found = np.isin(rows, known | _LABELLED)
             return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)
         found = _matched(hashes, known)
-        within = (times > times[found].min()) & (times < times[found].max())
+        matched = own[found & timed]
+        within = (own > matched.min(initial=np.inf)) & (own < matched.max(initial=-np.inf))
         is_proof = len(np.unique(known)) >= PROOF_ROWS and not (within & ~found & ~forgotten).any()
         return found | forgotten if is_proof else none, none
 

@@ -135,6 +135,8 @@ class Progress:
         """Add the latest rows to the file's digest, and leave out those that were read before."""
         entry, (hashes, times) = self.files.entry, folder_rows.hashed(rows)
         self.files.note(digest=Digest(*entry.get("digest", ())).extended(hashes, times))
+        if (stored := folder_rows.stored_hashes(rows, times, self.schema)) is not None:
+            self.files.note(stored=Digest(*entry.get("stored", ())).extended(stored, times))
         repeats = folder_rows.repeats(entry["path"], entry["rows"] - len(rows), len(rows))
         folder_rows.remember(hashes[~repeats])
         self.rows_compacted += int(repeats.sum())

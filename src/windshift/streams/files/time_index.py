@@ -23,8 +23,10 @@ class TimeIndex:
 
     path: str
     continues: bool = False  # an earlier reading
+    resumes: bool = False  # one of this very file, and not of a copy
     is_reversed: bool = False
     has_faults: bool = False
+    placed_from: float = 0  # lines, after which a row with no time follows an earlier one
     lines: list[int] = field(default_factory=list)  # read by the end of each block
     ordered: list[bool] = field(default_factory=list)
     earliest: list[float] = field(default_factory=list)  # in each block and those after it
@@ -66,13 +68,15 @@ def indexed(
 
 
 def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
-    index, last, rises = TimeIndex(path), np.empty(0), False
+    index, last, rises, has_blanks = TimeIndex(path), np.empty(0), False, False
     with suppress(InputError):  # the reading proper reports it, after the rows before it
         for chunk in file_chunks(path, preview):
             origin, file = preview.files.origin, preview.location
-            index.continues = origin == file.path if file.in_folder else origin is not None
+            index.resumes = origin == file.path
+            index.continues = index.resumes if file.in_folder else origin is not None
             index.has_faults |= bool(chunk.bad)
             times = np.concatenate([last, time.seconds(chunk.rows)])
+            has_blanks |= bool(np.isnan(times).any())
             if len(times := times[np.isfinite(times)]):
                 steps, last = np.diff(times), times[-1:]
                 rises |= bool((steps > 0).any())
@@ -81,4 +85,6 @@ def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
                 index.earliest.append(float(times.min()))
     index.earliest = list(accumulate(reversed(index.earliest), min))[::-1]
     index.is_reversed = not rises and not all(index.ordered)
+    if has_blanks:
+        index.placed_from = index.lines[0] if rises else math.inf
     return index
