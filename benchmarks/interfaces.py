@@ -1,8 +1,11 @@
-"""The command, start-up, keys, late labels, saving and the report: python -m benchmarks.interfaces
+"""The command, start-up, keys, late labels and saving: python -m benchmarks.interfaces [TABLE ...]
 
-Times are by the wall clock, the least of three, so run it on a quiet machine.
+Times are by the wall clock, the least of a few, so run it on a quiet machine. With `--beside SRC`,
+the tables `calls` and `keys` give each time as a share of that of the release in that folder.
 """
 
+import argparse
+import json
 import os
 import subprocess
 import sys
@@ -13,11 +16,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from pyarrow import csv, parquet
 
 import windshift as ws
-from benchmarks.logs import LOG_OPTIONS, labelled_rows, prediction_log
+from benchmarks.logs import labelled_rows, prediction_log
 from benchmarks.peers import best_time, print_table
 from windshift.streams import files
 from windshift.streams.source import Columns, ReadOptions
@@ -41,11 +43,14 @@ def peak_megabytes(*arguments: object) -> float:
     return int(command(sys.executable, "-c", measure, *WINDSHIFT, *arguments)().stdout) / 1024
 
 
+def river_import() -> float:
+    return wall(command(sys.executable, "-c", "from river import drift, tree"))
+
+
 def start_up(folder: Path) -> Rows:
     csv.write_csv(labelled_rows(1000, 2), small := folder / "small.csv")
     watch = [*WINDSHIFT, "watch", small, "--label", "y"]
-    river = wall(command(sys.executable, "-c", "from river import drift, tree"))
-    cold = str(folder / "cache")
+    river, cold = river_import(), str(folder / "cache")
     for name, seconds in {
         "importing river's drift and tree": river,
         "`windshift --help`": wall(command(*WINDSHIFT, "--help")),
@@ -93,76 +98,60 @@ def scaling(folder: Path) -> Rows:
         yield [f"{rows:,}", f"{took:.1f}", f"{peak:.0f}", f"{size / 1e6:.1f}"]
 
 
-def keys(folder: Path) -> Rows:
-    rows = 5_000_000
+def saving(folder: Path) -> Rows:
+    river, path = river_import(), folder / "state"
     for features in (0, 5):
-        for count in (1, 1000, 10_000):
-            table = prediction_log(rows, count, features).drop_columns("seq")
-            parquet.write_table(table, path := folder / "keys.parquet")
-            roles = {"prediction": "said", "key": "shop"}
-            running = wall(
-                lambda table=table, roles=roles: ws.Monitor().run(table, "y", **roles), 2
-            )
-            started = time.perf_counter()
-            peak = peak_megabytes("watch", path, *LOG_OPTIONS, "--key", "shop")
-            speeds = (f"{rows / each:,.0f}" for each in (running, time.perf_counter() - started))
-            yield [features, f"{count:,}", *speeds, f"{peak:.0f}"]
+        log = prediction_log(1_100_000, 10_000, features).drop_columns("seq")
+        run = partial(ws.Monitor.run, y="y", prediction="said", key="shop")
+        run(monitor := ws.Monitor(), log[:1_000_000])
+        seconds = {"`save`": wall(partial(monitor.save, path), 1)}
+        seconds["... again"] = wall(partial(monitor.save, path), 1)
+        seconds["`load`"] = wall(partial(ws.Monitor.load, path), 2)
+        monitor, size = ws.Monitor.load(path), f"{path.stat().st_size / 1e6:.0f}"
+        for name, task in {
+            "... then `status`": monitor.status,
+            "... 1,000 more rows": partial(run, monitor, log[1_000_000:1_001_000]),
+            "... `save`": partial(monitor.save, path),
+            "... rows for every key": partial(run, monitor, log[1_001_000:]),
+        }.items():
+            seconds[name] = wall(task, 1)
+        for name, each in seconds.items():
+            yield [features, size, name, f"{each:.2f}", f"{each / river:.2f}"]
 
 
-def chores(folder: Path) -> Rows:
-    def late(log):
-        monitor, seq = ws.Monitor(), log["seq"].to_numpy()
-        monitor.labels(
-            seq, log["y"], seq + np.random.default_rng(0).integers(10_000, size=len(seq))
-        )
-        monitor.run(None, prediction=log["said"], id=seq, time=seq)
+def beside(table: str, source: str | None) -> Rows:
+    """Each release times the cases in a process of its own, turn about."""
+    timing = command(sys.executable, "-m", "benchmarks.calls", table)
+    releases = [timing]
+    if source:
+        releases.append(partial(timing, env=os.environ | {"PYTHONPATH": source}))
+    turns = [[json.loads(release().stdout) for release in releases] for _ in range(2)]
+    for name in turns[0][0]:
+        ours, *theirs = (min(t[name] for t in times) for times in zip(*turns, strict=True))
+        share = f"{ours / theirs[0]:.2f}" if theirs else ""
+        yield [name, f"{ours:.2f}", f"{theirs[0]:.2f}" if theirs else "", share]
 
-    def one_by_one(rows):
-        monitor = ws.Monitor()
-        for row in range(rows):
-            monitor.update(None, id=row, prediction=row % 2)
-            monitor.label(row, row % 2)
-
-    for rows in (100_000, 1_000_000):
-        seconds = wall(partial(late, prediction_log(rows)))
-        yield [f"{rows:,} rows of a log, each labelled late", f"{seconds:.3f}"]
-    yield [
-        "100,000 calls each of `update` and `label`",
-        f"{wall(partial(one_by_one, 100_000)):.3f}",
-    ]
-    learning, keyed = ws.Monitor(), ws.Monitor()
-    results = {
-        "a default monitor of 20 features": (
-            learning,
-            learning.run(labelled_rows(200_000, 20), "y"),
-        ),
-        "a log's 10,000 keys": (
-            keyed,
-            keyed.run(
-                prediction_log(1_000_000, 10_000).drop_columns("seq"),
-                "y",
-                prediction="said",
-                key="shop",
-            ),
-        ),
-    }
-    for name, (monitor, result) in results.items():
-        saving = wall(partial(monitor.save, path := folder / "state"))
-        yield [f"saving {name} ({path.stat().st_size / 1e6:.1f} MB)", f"{saving:.3f}"]
-        yield ["... loading it", f"{wall(partial(ws.Monitor.load, path), 1):.3f}"]
-        yield ["... its report", f"{wall(result.report, 2):.3f}"]
-
-
-TABLES = {
-    start_up: ["Start-up", "Seconds", "Of river's import"],
-    watching: ["Format", "Features", "Method", "Reading", "`run`", "`watch`", "Of the slower"],
-    scaling: ["Rows", "Seconds", "Peak MB", "Report MB"],
-    keys: ["Features", "Keys", "`run`, rows/s", "`watch`, rows/s", "`watch`, peak MB"],
-    chores: ["Task", "Seconds"],
-}
 
 if __name__ == "__main__":
-    for measure, header in TABLES.items():
-        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as folder:
-                print_table(header, measure(Path(folder)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*")
+    parser.add_argument("--beside", metavar="SRC")
+    options = parser.parse_args()
+    compared = ["The other release", "Share"]
+    tables: dict[str, tuple[Callable[[Path], Rows], list[str]]] = {
+        "start_up": (start_up, ["Start-up", "Seconds", "Of river's import"]),
+        "watching": (
+            watching,
+            ["Format", "Features", "Method", "Reading", "`run`", "`watch`", "Of the slower"],
+        ),
+        "scaling": (scaling, ["Rows", "Seconds", "Peak MB", "Report MB"]),
+        "saving": (saving, ["Features", "MB", "10,000 keys", "Seconds", "Of river's import"]),
+        "calls": (
+            lambda _: beside("calls", options.beside),
+            ["`update` and `label`", "µs a pair", *compared],
+        ),
+        "keys": (lambda _: beside("keys", options.beside), ["`run`", "µs a row", *compared]),
+    }
+    for name in options.tables or tables:
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(tables[name][1], tables[name][0](Path(folder)))

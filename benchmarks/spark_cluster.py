@@ -1,5 +1,6 @@
 """A standalone Spark cluster on loopback: python -m benchmarks.spark_cluster [speed] [kills]
 
+A number after `speed` is that of the workers, in place of 1 and then 2.
 Each job is a driver process of its own, started as this module with the word `driver`.
 """
 
@@ -147,7 +148,7 @@ def write_rows(folder: Path, rows: int) -> list[str]:
 
 def speed(folder: Path, rows: int = 10_000_000) -> None:
     def lines() -> Iterator[list[object]]:
-        for workers in (1, 2):
+        for workers in [int(word) for word in sys.argv if word.isdigit()] or (1, 2):
             with cluster(folder, workers) as (master, _):
                 times = answer(start_driver(master, folder, "speed"), folder)
             for mode, (nothing, ours) in zip(("batch", "stream"), times, strict=True):

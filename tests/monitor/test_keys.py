@@ -38,6 +38,23 @@ def test_events_of_all_keys_come_in_the_order_of_their_rows_however_they_are_bat
     assert {event.key for event in whole} == {"a", "b", None}
 
 
+def test_many_keys_with_early_labels_give_the_same_in_one_batch_as_row_by_row():
+    y, predictions = model_log([0.05, 0.6], spell=3000)
+    rows = np.arange(len(y))
+    X, keys = {"size": rows % 7, "town": np.array(["a", "b", "c"])[rows % 3]}, rows * rows % 23
+    whole, singly = ws.Monitor(), ws.Monitor()
+    for monitor in (whole, singly):
+        monitor.labels(rows, y, rows + rows % 50)
+    result = whole.run(X, prediction=predictions, id=rows, time=rows, key=keys)
+    steps = [
+        singly.update({n: X[n][i] for n in X}, id=i, prediction=predictions[i], time=i, key=keys[i])
+        for i in rows
+    ]
+    assert result.events == [event for step in steps for event in step.events] != []
+    assert list(result.predictions) == list(predictions)
+    assert whole.status() == singly.status()
+
+
 def test_too_many_keys_are_refused_before_any_is_made():
     monitor, rows = ws.Monitor(), np.arange(MAX_KEYS + 1)
     with pytest.raises(ws.InputError, match="more than 100,000 keys"):

@@ -36,7 +36,7 @@ class Contents(NamedTuple):
     frames: Sequence[Frame] = ()
 
 
-def compressed(memory: np.ndarray | bytes) -> bytes:
+def compressed(memory: np.ndarray | Frame) -> bytes:
     return _codec().compress(memory, asbytes=True)
 
 
@@ -56,16 +56,11 @@ def pack(
 def _pieces(
     header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], frames: Sequence[Frame]
 ) -> list[Frame]:
-    import pyarrow as pa
-
     listing = [[name, spelled(each.dtype), each.shape] for name, each in arrays.items()]
     described = {"header": header, "frames": [*map(len, frames)], "arrays": listing}
-    sink = pa.BufferOutputStream()
-    with pa.CompressedOutputStream(sink, "zstd") as stream:
-        for array in arrays.values():
-            stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    stream = [compressed(each.ravel().view(np.uint8)) for each in arrays.values() if each.size]
     lines = b"%s%d\n%s\n" % (_MAGIC, VERSION, json.dumps(described).encode())
-    pieces, digest = [lines, *frames, sink.getvalue()], hashlib.sha256()
+    pieces, digest = [lines, *frames, *stream], hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
     return [*pieces, digest.digest()]

@@ -40,7 +40,7 @@ class Worker:
             if self._monitor is None or self._keys % _KEYS_A_MONITOR == 0:
                 self._monitor = self._new_monitor(key, reference)
             monitor, self._keys = self._monitor, self._keys + 1
-        events = self._run(monitor, rows, labels, settles=len(labels) > 0)
+        events = self._run(monitor, rows, labels, settles=bool(labels))
         if records := self._records(monitor, events):
             yield pa.RecordBatch.from_pylist(records, results.SCHEMAS[self.output])
 
@@ -62,7 +62,7 @@ class Worker:
         rows, order, labels = self._gathered(key, batches)
         last, late = monitor.bookmark.get("last"), 0
         if last is not None and len(order) and order[0].as_py() < last:
-            late = pc.less(order, last).true_count
+            late = pc.sum(pc.less(order, last)).as_py()
         events = [results.late_record(key, monitor, late)] if late else []
         if late < len(order):
             monitor.bookmark["last"] = order[-1].as_py()
@@ -83,7 +83,7 @@ class Worker:
 
     def _gathered(
         self, key: Any, batches: Iterable[pa.RecordBatch]
-    ) -> tuple[pa.Table, pa.Array, pa.Table]:
+    ) -> tuple[pa.Table, pa.ChunkedArray, pa.Table | None]:
         """A key's rows, their order, and its labels. They come unsorted and in pieces."""
         pieces, size = [], 0
         for batch in batches:
@@ -95,16 +95,15 @@ class Worker:
                 "at once: raise it, or stream the rows in smaller batches",
             )
         table = pa.concat_tables(pieces, promote_options="permissive")
-        table = table.rename_columns([f"c{index}" for index in range(table.num_columns)])
-        labels, count = table[:0], len(self.names)
+        labels, count = None, len(self.names)
         if "id" in self.roles:
             is_label = table.columns[-1]
             table, labels = table.filter(pc.invert(is_label)), table.filter(is_label)
-            labels = labels.sort_by(f"c{self.names.index(self.roles['time'])}")
+            times = labels[self.names.index(self.roles["time"])]
+            labels = self.named(labels.take(pc.sort_indices(times)), self.names)
         require(not table[count].null_count, f"a row of key {key!r} has no order")
-        table = table.sort_by(f"c{count}")
-        rows, labels = (self.named(each, self.names) for each in (table, labels))
-        return rows, table[count].combine_chunks(), labels
+        table = table.take(pc.sort_indices(table[count]))
+        return self.named(table, self.names), table[count], labels
 
     def named(self, table: pa.Table, names: list[str]) -> pa.Table:
         """Its first columns under these names, with the time in its own type."""
@@ -114,10 +113,10 @@ class Worker:
         return pa.table(columns)
 
     def _run(
-        self, monitor: Monitor, rows: pa.Table, labels: pa.Table, settles: bool
+        self, monitor: Monitor, rows: pa.Table, labels: pa.Table | None, settles: bool
     ) -> list[Record]:
         events = []
-        if len(labels):
+        if labels:
             ids, y, times, keys = (labels[self.roles[r]] for r in ("id", "y", "time", "key"))
             events += monitor.labels(ids, y, times, key=keys)
         if len(rows):

@@ -261,7 +261,7 @@ def _has_id(batch: EncodedBatch, i: int) -> bool:
 @inlined
 def _early_labels(batch: EncodedBatch, i: int) -> tuple[int, int]:
     """Row i's stretch of `batch.early`."""
-    return (batch.early_starts[i], batch.early_starts[i + 1]) if len(batch.early) else (0, 0)
+    return (batch.early_spans[i, 0], batch.early_spans[i, 1]) if len(batch.early) else (0, 0)
 
 
 @entry

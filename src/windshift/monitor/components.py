@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -133,9 +133,11 @@ class Components:
         router.admit(keys[:-1])
         if "id" in batch.columns:
             self.id_index.reserve(batch.rows)
+        counts = [batch.rows] if which is None else np.bincount(which).tolist()
+        stream_of = cache(lambda index: router.stream(keys[index], counts[index]))
         for part, encoded in batch.encoded(router.spec, outputs, self.id_index.holds):
             mine = None if which is None else which[part]
-            events += router.feed(encoded, keys, mine, batch.given(part))
+            events += router.feed(encoded, stream_of, mine, batch.given(part))
         return events
 
     def new_one_row(self, row: dict[Any, Any], y: Any, given: dict[str, Any]) -> OneRow:

@@ -7,6 +7,9 @@ import numpy as np
 from windshift.core.arrays import Flags, Floats, Ints
 
 EARLY = np.dtype([("label", "f8"), ("time", "f8")])
+OUTPUTS = ("row", "prediction", "probability", "wanted", "used")
+_BY_ROW = ["text_spans", "label", "time", "clock", "logged", "score", "class_scores", "version"]
+_BY_ROW += ["id", "early_spans"]
 
 
 class EncodedBatch(NamedTuple):
@@ -27,7 +30,7 @@ class EncodedBatch(NamedTuple):
     version: Floats  # of the model, as a number
     id: Ints  # tokens; 0 where a row has none
     early: np.ndarray  # labels that came before their rows,
-    early_starts: Ints  # and by row, where its own start; then their number
+    early_spans: Ints  # and by row, a start and stop in them
 
     row: Ints  # within its key
     prediction: Floats
@@ -39,6 +42,16 @@ class EncodedBatch(NamedTuple):
         """By row and feature."""
         shape, strides = (len(self.order), len(self.is_text)), self.strides * self.raw.itemsize
         return np.lib.stride_tricks.as_strided(self.raw, shape, strides.tolist())
+
+    def in_order(self) -> "EncodedBatch":
+        """A copy whose rows lie in their `order`. Its `OUTPUTS` are its own."""
+        order = self.order
+        given = {name: getattr(self, name) for name in _BY_ROW if len(getattr(self, name))}
+        taken = {name: column.take(order, axis=0) for name, column in given.items()}
+        raw = self.features()[order].ravel()
+        return new_batch(
+            len(order), self.is_text, raw=raw, text=self.text, early=self.early, **taken
+        )
 
     def with_features(self, is_text: Flags) -> "EncodedBatch":
         """The same rows, cut or padded with missing values to another number of features."""
@@ -68,7 +81,7 @@ def new_batch(rows: int, is_text: Flags, **given: Any) -> EncodedBatch:
         version=no_floats,
         id=np.empty(0, np.int64),
         early=np.empty(0, (np.record, EARLY)),
-        early_starts=np.empty(0, np.int64),
+        early_spans=np.empty((0, 2), np.int64),
         clock=no_floats,
         row=np.empty(rows, np.int64),
         prediction=np.empty(rows),

@@ -129,12 +129,12 @@ class IdIndex:
             self._make_room(len(late.state.ids) - done)
 
     def take_early_labels(self, ids: Ints, key_tokens: Ints) -> tuple[np.ndarray, Ints]:
-        """Those that came before these rows, in their order, and where those of each row start."""
+        """Those that came before these rows, in their order, and each row's span of them."""
         most = min(self._unknown[0], 2 * MOST_FOR_AN_ID * len(ids))
         found = np.empty(most, (np.record, EARLY))
-        starts = np.zeros(len(ids) + 1, np.int64)
-        _KERNELS.take_early_labels(self.box, ids, key_tokens, found, starts)
-        return found[: starts[-1]], starts
+        spans = np.empty((len(ids), 2), np.int64)
+        _KERNELS.take_early_labels(self.box, ids, key_tokens, found, spans)
+        return found[: spans[-1, 1]], spans
 
     def renumber(self, numbers: Floats) -> None:
         """An early label of class c becomes `numbers[c]`."""
@@ -200,7 +200,9 @@ class _Kernels:
     @cached_property
     def take_early_labels(self) -> Any:
         found = np.empty(0, (np.record, EARLY))
-        return bind(_take_early_labels, self._box, self._ints, self._ints, found, self._ints)
+        return bind(
+            _take_early_labels, self._box, self._ints, self._ints, found, self._ints.reshape(0, 2)
+        )
 
 
 def _new_counters() -> Scalars:
@@ -284,10 +286,11 @@ def _enter_labels(box: Box, start: int, late_box: Box) -> int:
 
 @entry
 def _take_early_labels(
-    box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray, starts: Ints
+    box: Box, ids: Ints, key_tokens: Ints, found: np.ndarray, spans: Ints
 ) -> None:
     labels, counters, count = box.state.labels, box.state.counters[0], 0
     for i in range(len(ids)):
+        spans[i, 0] = count
         for with_key in range(2 if counters.keyless < counters.received else 1):
             id = _mixed(ids[i], key_tokens[i]) if with_key else ids[i]
             place = id & len(labels) - 1
@@ -297,7 +300,7 @@ def _take_early_labels(
                     taken.label, taken.time = early.label, early.time
                     early.label, count = math.nan, count + 1
                 place = place + 1 & len(labels) - 1
-        starts[i + 1] = count
+        spans[i, 1] = count
     counters.unknown -= count
 
 

@@ -15,7 +15,7 @@ from windshift.errors import require
 from windshift.events import Event
 from windshift.method import Method
 from windshift.monitor.column_changes import finding_of
-from windshift.monitor.encoded_batch import EncodedBatch, new_batch
+from windshift.monitor.encoded_batch import OUTPUTS, EncodedBatch, new_batch
 from windshift.monitor.growth import memory_of, with_rows
 from windshift.monitor.id_index import IdIndex, RowIds
 from windshift.monitor.intake import OneRow
@@ -32,6 +32,7 @@ from windshift.streams.tokens import identifier
 from windshift.streams.values import plain
 
 MAX_KEYS = 100_000
+_FEW_KEYS = 8  # whose rows lie close enough as they are
 NEVER = -math.inf  # as `until`: take no label ahead of its time
 _UNTIMED = AT_ONCE / 2  # as `until`: take only the labels that have no time
 
@@ -127,16 +128,16 @@ class Router:
         for stream in self.all_streams if features else []:
             self.spec.method.columns_changed(stream, features)
 
-    def feed(self, box: Box, keys: Sequence[Any], which: Ints | None, rows: Given) -> list[Event]:
-        """Run a batch whose row i belongs to `keys[which[i]]`. `rows` is for a Python model."""
+    def feed(
+        self, box: Box, stream_of: Callable[[int], Stream], which: Ints | None, rows: Given
+    ) -> list[Event]:
+        """Run a batch whose row i is of `stream_of(which[i])`. `rows` is for a Python model."""
         batch, user_model = box.state, self.spec.user_model
         spans = [
-            (self.stream(keys[index], stop - start), start, stop)
-            for index, start, stop in grouped(batch.order, which)
+            (stream_of(index), start, stop) for index, start, stop in grouped(batch.order, which)
         ]
-        numbers = np.full(len(batch.order), spans[0][0].number)
-        for stream, start, stop in spans[1:]:
-            numbers[batch.order[start:stop]] = stream.number
+        numbers, sizes = np.empty_like(batch.order), [stop - start for _, start, stop in spans]
+        numbers[batch.order] = np.repeat([stream.number for stream, _, _ in spans], sizes)
         raised = self._column_events(self.streams[numbers[0]], batch.time)
         box = self._with_early_labels(box, spans)
         until = None
@@ -158,8 +159,7 @@ class Router:
                 batch.logged[:], batch.score[:] = user_model.predict(
                     None, rows, np.arange(len(batch.order))
                 )
-            for stream, start, stop in spans:
-                stream.advance(box, 2 * start, stop, NEVER, raised)
+            raised += _advance_all(box, spans)
         self._enter_ids(unentered, numbers, batch.row, slice(None))
         self.newest = self.streams[numbers[-1]]
         if until is not None:
@@ -172,7 +172,7 @@ class Router:
         """`feed` for a batch of one row, which has nothing to sort."""
         box, index = one.box, self.id_index
         if self.spec.user_model or self._column_changes:
-            return self.feed(box, [key], None, row)
+            return self.feed(box, lambda _: self.stream(key), None, row)
         stream = self.newest = self.by_key.get(key) or self.stream(key)
         if one.has_id and index.has_early_labels:
             box = self._with_early_labels(box, [(stream, 0, 1)])
@@ -261,8 +261,8 @@ class Router:
         key_tokens = np.empty_like(batch.id)
         for stream, start, stop in spans:
             key_tokens[batch.order[start:stop]] = stream.key_token
-        early, starts = self.id_index.take_early_labels(batch.id, key_tokens)
-        return Box(batch._replace(early=early, early_starts=starts)) if len(early) else box
+        early, by_row = self.id_index.take_early_labels(batch.id, key_tokens)
+        return Box(batch._replace(early=early, early_spans=by_row)) if len(early) else box
 
     def _enter_ids(self, ids: Ints, numbers: Ints, rows: Ints, positions: Any) -> None:
         """Only once rows are read, as a callback may slip others in. It clears their `ids`."""
@@ -307,6 +307,20 @@ class Router:
     def _order(raised: RaisedEvent) -> tuple[int, float, str]:
         is_late = raised.label_time < math.inf
         return raised.at, raised.label_time, str(raised.event.key) if is_late else ""
+
+
+def _advance_all(box: Box, spans: list[Span]) -> list[RaisedEvent]:
+    """With the rows of each key put together, as the loop would wait on memory for each."""
+    batch = box.state
+    ordered = Box(batch.in_order()) if len(spans) > _FEW_KEYS else box
+    raised: list[RaisedEvent] = []
+    for stream, start, stop in spans:
+        stream.advance(ordered, 2 * start, stop, NEVER, raised)
+    if ordered is box:
+        return raised
+    for name in OUTPUTS:
+        getattr(batch, name)[batch.order] = getattr(ordered.state, name)
+    return [each._replace(at=int(batch.order.take(each.at, mode="clip"))) for each in raised]
 
 
 def grouped(order: Ints, which: Ints | None) -> list[tuple[int, int, int]]:

@@ -20,15 +20,16 @@ def contents(streams: list[Stream]) -> dict[str, np.ndarray]:
         if not stream.packed:
             stream.scorecard.flush()
             stream.journal.entries.fill(0)  # as blank, so another release may size it otherwise
-        histories.append(stream.scorecard.history.saved())
+        histories.append(stream.metrics_history.saved())
     shared = list({id(each.baseline): each.baseline for each in streams if each.baseline}.values())
     places = {id(each): place for place, each in enumerate(shared)}
     parts = {name: [each[name] for each in histories] for name in _PARTS}
     arrays = {"whose_reference": np.array([places.get(id(each.baseline), -1) for each in streams])}
     for name, tables in (parts | {"references": [each.rows.values for each in shared]}).items():
-        filled = [each for each in tables if len(each)]
-        arrays[f"{name}_sizes"] = np.array([*map(len, tables)], int)
-        arrays[name] = np.concatenate(filled) if filled else np.empty((0, 0))
+        arrays[f"{name}_sizes"] = sizes = np.array([*map(len, tables)], int)
+        if filled := [each.T for each in tables if len(each)]:
+            columns = np.empty((len(filled[0]), sizes.sum()))  # which compress better than lines
+            arrays[f"{name}_columns"] = np.concatenate(filled, axis=1, out=columns)
     return arrays
 
 
@@ -37,16 +38,21 @@ def restore(streams: list[Stream], saved: Mapping[str, np.ndarray]) -> None:
     if not saved:
         return
     width = streams[0].spec.row_width
-    shared = [Baseline(Rows(each)) for each in _split(saved, "references", width)]
+    references = _split(saved, "references", width)
+    shared = [Baseline(Rows(np.ascontiguousarray(each))) for each in references]
     parts = [_split(saved, name, 0 if name == "closed" else width) for name in _PARTS]
     for stream, place, *tables in zip(streams, saved["whose_reference"], *parts, strict=True):
         stream.baseline = shared[place] if place >= 0 else None
-        stream.scorecard.history.restore(dict(zip(_PARTS, tables, strict=True)))
+        if any(map(len, tables)):
+            stream.metrics_history.restore(dict(zip(_PARTS, tables, strict=True)))
 
 
 def _split(saved: Mapping[str, np.ndarray], name: str, width: int) -> list[np.ndarray]:
-    sizes, lines = saved[f"{name}_sizes"], np.asarray(saved[name], float)
-    lines = lines if len(lines) else np.empty((0, width))
+    """Format 2 has a part by line, under its bare name."""
+    sizes = saved[f"{name}_sizes"]
+    lines = saved[f"{name}_columns"].T if f"{name}_columns" in saved else saved.get(name)
+    if lines is None or not len(lines):
+        return [np.empty((0, width))] * len(sizes)
     fits = sizes.sum() == len(lines) and width in (0, lines.shape[1])
     require(fits, f"the saved metrics' {name} part has the wrong shape")
-    return split(lines, sizes)
+    return split(np.asarray(lines, float), sizes)

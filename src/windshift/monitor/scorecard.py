@@ -9,7 +9,7 @@ import numpy as np
 from windshift.auto.reviews import concerns, expected_falls, model_versions, requirements
 from windshift.events import Finding
 from windshift.metrics.catalog import Requirement
-from windshift.metrics.history import REFERENCE_ROWS, History
+from windshift.metrics.history import REFERENCE_ROWS
 from windshift.metrics.rows import Task
 from windshift.metrics.windows import Windows
 from windshift.monitor.journal import NEVER
@@ -24,8 +24,7 @@ _CLOSING_ROWS = 8192  # between closings of windows, at least
 
 class Scorecard:
     def __init__(self, stream: "Stream") -> None:
-        self.stream = stream
-        self.history = History(stream.spec.row_width, stream.baseline)
+        self.stream, self.history = stream, stream.metrics_history
 
     @property
     def memory(self) -> dict[str, Any]:

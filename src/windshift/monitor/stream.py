@@ -19,6 +19,7 @@ from windshift.events import Event, Finding
 from windshift.learners.base import Model, forget, teach
 from windshift.method import StreamKind
 from windshift.metrics.baseline import Baseline
+from windshift.metrics.history import History
 from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING, Bookkeeping
 from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
@@ -236,9 +237,13 @@ class Stream:
     def x(self) -> Floats:
         return self.bookkeeping.x
 
-    @cached_property
+    @property
     def scorecard(self) -> Scorecard:
-        return Scorecard(self)
+        return Scorecard(self)  # not kept: a cycle would leave the state to the garbage collector
+
+    @cached_property
+    def metrics_history(self) -> History:
+        return History(self.spec.row_width, self.baseline)
 
     @cached_property
     def key_token(self) -> int:
