@@ -52,7 +52,7 @@ class Neighbours(NamedTuple):
                 key = min(key, self.nearest[voter + lane])
             distance, age = np.float32((key >> 16) + 8), key & 0xFFFF
             square = distance * distance
-            say = np.float32(1) / (square * square * distance * np.float32(60 + age))
+            say = np.float32(1) / (square * square * distance * np.float32(30 + age))
             votes[np.uint32(window.y[(newest - age) & (MEMORY - 1)])] += say
             total += say
         for label in range(classes):

@@ -13,7 +13,7 @@ from windshift.core.window import Window
 
 SAMPLE = 63  # so that any subset of the sample is one integer, a bit a row
 FAVOURITES = 64
-LEAST_GAIN = 0.5
+LEAST_GAIN = 0.2
 LUCKY_GAIN = 2.0  # about what the best of a few useless cuts gains
 
 
