@@ -8,7 +8,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats, Ints
 from windshift.core.box import Box
-from windshift.core.jit import bind, entry, state
+from windshift.core.jit import entry, state
 from windshift.core.layout import Capacity, Layout
 
 
@@ -71,21 +71,6 @@ class NoModel(NamedTuple):
 
 def no_model() -> NoModel:
     return NoModel(np.zeros(0, np.int64))
-
-
-def compile_relearning(model: Model, layout: Layout) -> None:
-    """Compile `forget` and `teach` now, so that the first drift does not wait for them."""
-    bind(_reset, Box(model))
-    teach(model, layout, np.empty((0, 0)), np.empty(0, np.int32))
-
-
-def forget(model: Model) -> None:
-    _reset(Box(model))
-
-
-@entry
-def _reset(model: Box) -> None:
-    model.state.reset()
 
 
 def teach(model: Model, layout: Layout, rows: Floats, labels: Ints) -> tuple[Ints, Floats]:

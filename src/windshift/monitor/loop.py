@@ -13,7 +13,7 @@ from numba.core import event
 
 from windshift.core.box import Box
 from windshift.core.jit import bind, entry
-from windshift.learners.base import Model, NoModel, compile_relearning
+from windshift.learners.base import Model, NoModel
 from windshift.method import GivenRow, Watcher
 from windshift.monitor.bookkeeping import (
     MORE_CLASSES,
@@ -27,6 +27,7 @@ from windshift.monitor.encoded_batch import new_batch
 # The loop returns DONE, or half << REASON_BITS | reason: one of these, or what must grow.
 DONE, REACT, TEACH, RECORD = -1, 8, 9, 10
 REASON_BITS, REASON = 4, 15
+RELEARN = -2  # in place of a half
 
 
 class StreamState(NamedTuple):
@@ -57,7 +58,6 @@ def compiled_for(stream: Box) -> Callable[..., int]:
             _COMPILED[stream.type] = bind(advance, stream, batch, 0, 0, 0.0)
         bookkeeping, model, _ = stream.state
         if not isinstance(model, NoModel):
-            compile_relearning(model, bookkeeping.codebook.layout)
             no_rows = np.empty((0, 0))
             bind(encode_rows, Box(bookkeeping.codebook), no_rows, batch.state.is_text, no_rows)
     return _COMPILED[stream.type]
@@ -67,12 +67,20 @@ def compiled_for(stream: Box) -> Callable[..., int]:
 def advance(stream_box: Box, batch_box: Box, half: int, stop: int, until: float) -> int:
     """Take `batch.order[half // 2 : stop]`, each row after the labels due by then.
 
-    Then take the labels due before `until`.
+    Then take the labels due before `until`. With RELEARN, only reset the model and teach it the
+    batch's coded rows and labels: as an entry of its own, that would compile the learner twice.
     """
     stream, batch = stream_box.state, batch_box.state
     bookkeeping, model, watcher = stream.bookkeeping, stream.model, stream.watcher
     layout, x, now = bookkeeping.codebook.layout, bookkeeping.x, bookkeeping.now[0]
     counters, clocks = bookkeeping.counters[0], batch.clock if len(batch.clock) else batch.time
+    if half == RELEARN:
+        model.reset()
+        for i in range(stop):
+            coded = batch.raw[i * len(x) : (i + 1) * len(x)]
+            model.predict(layout, coded)
+            model.learn(layout, coded, int(batch.label[i]))
+        return DONE
     while True:
         finished, resumed = half >> 1 == stop, half & 1 == 1
         if not resumed and bookkeeping.journal.is_due(now.row):

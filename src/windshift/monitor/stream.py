@@ -16,12 +16,13 @@ from windshift.core.blocks import Block, Template
 from windshift.core.box import Box
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.events import Event, Finding
-from windshift.learners.base import Model, forget, teach
+from windshift.learners.base import Model
 from windshift.method import StreamKind
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.history import History
 from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING, Bookkeeping
+from windshift.monitor.encoded_batch import new_batch
 from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
 from windshift.monitor.journal import Journal
 from windshift.monitor.label_queue import Inlet
@@ -303,8 +304,9 @@ class Stream:
     def relearn(self, since: int) -> None:
         if self.spec.learner:
             places = self.labelled_since(since)
-            forget(self.model)
-            teach(self.model, self.layout, self.coded(places), self.bookkeeping.history.y[places])
+            rows, labels = self.coded(places).ravel(), self.bookkeeping.history.y[places]
+            batch = new_batch(len(places), self.spec.features.is_text, raw=rows, label=labels)
+            self.kernel(self.box, Box(batch), loop.RELEARN, len(places), 0.0)
             self._score_from_next_row()
         self.relearn_user_model(since)
 
