@@ -4,8 +4,8 @@ import argparse
 import subprocess
 import sys
 
-SPEED = ["learners", "detectors", "windows", "reading", "sql", "interfaces"]
-TAKE_DATA = {"learners", "accuracy", "auto", "auto_inputs"}
+SPEED = ["learners", "ensembles", "detectors", "windows", "reading", "sql", "interfaces"]
+TAKE_DATA = {"learners", "ensembles", "accuracy", "late_labels", "auto", "auto_inputs"}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=SPEED, help="modules of this folder")

@@ -1,4 +1,4 @@
-"""Accuracy of the default monitor beside MOA's adaptive random forest, and what each part adds.
+"""What each part of the default learner adds, and its accuracy with few labels beside MOA's forest.
 
 Every row is predicted before its label is seen, and accuracy is over all rows, labelled or not.
 The forest learns exactly the labels that the monitor used.
@@ -8,21 +8,22 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import windshift as ws
-from benchmarks.peers import FOREST, print_table, run_moa
-from benchmarks.real_streams import as_numbers, real_streams
+from benchmarks.peers import ENSEMBLES, MoaRun, print_table, run_moa
+from benchmarks.real_streams import Stream, as_numbers, real_streams
 from windshift.core.layout import Capacity
 from windshift.learners import Mixture
 from windshift.learners.mixture import blend
 from windshift.learners.mixture.model import MixtureModel
 from windshift.streams.generators import generate
 
-SHARES = (1.0, 0.1)
+FEW = 0.1  # of the labels
 MEMBERS = {
     "forest": blend.FOREST,
     "neighbours": blend.NEIGHBOURS,
@@ -31,8 +32,6 @@ MEMBERS = {
     "last label": blend.LAST,
     "recent labels": blend.RECENT,
 }
-
-Stream = tuple[str, pd.DataFrame, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -60,29 +59,34 @@ def synthetic_streams() -> Iterator[Stream]:
     yield "Runs", pd.DataFrame(rng.normal(size=(len(y), 5)) + np.eye(5)[y]).add_prefix("x"), y
 
 
-def percent(predictions: np.ndarray, y: np.ndarray) -> str:
-    return f"{100 * np.mean(predictions == y):.1f}"
+def scores(predictions: np.ndarray, chance_of_one: np.ndarray, y: np.ndarray) -> str:
+    """Accuracy in %, and for two classes ROC AUC."""
+    area = f" ({roc_auc_score(y, chance_of_one):.3f})" if y.max() == 1 else ""
+    return f"{100 * np.mean(predictions == y):.2f}{area}"
 
 
-def comparison(name: str, table: pd.DataFrame, y: np.ndarray, share: float) -> list[str]:
-    result = ws.Monitor(keep_labels=share).run(table, y)
+def monitor_scores(result: Any, y: np.ndarray) -> str:
+    chance = np.nan_to_num(result.probabilities, nan=0.5)
+    return scores(result.predictions, np.where(result.predictions == 1, chance, 1 - chance), y)
+
+
+def moa_scores(run: MoaRun, y: np.ndarray) -> str:
+    return scores(run.predictions, run.probabilities[:, 1], y)
+
+
+def with_few_labels(name: str, table: pd.DataFrame, y: np.ndarray) -> list[str]:
+    result = ws.Monitor(keep_labels=FEW).run(table, y)
     x, categorical = as_numbers(table)
-    forest = run_moa(FOREST, x, y, categorical, labelled=result.label_used)
-    areas = ["", ""]
-    if y.max() == 1:
-        chance = np.nan_to_num(result.probabilities, nan=0.5)
-        scores = np.where(result.predictions == 1, chance, 1 - chance), forest.probabilities[:, 1]
-        areas = [f"{roc_auc_score(y, each):.3f}" for each in scores]
-    accuracies = [percent(each.predictions, y) for each in (result, forest)]
-    return [name, f"{share:.0%}", *accuracies, *areas, f"{1000 * len(result.events) / len(y):.2f}"]
+    forest = run_moa(ENSEMBLES["forest-10"], x, y, categorical, labelled=result.label_used)
+    return [name, monitor_scores(result, y), moa_scores(forest, y)]
 
 
 def ablation(part: str | None, streams: list[Stream]) -> Iterator[str]:
     yield part or "nothing"
     learner = Without(part) if part else None
     for _, table, y in streams:
-        runs = [ws.Monitor(learner=learner, keep_labels=share).run(table, y) for share in SHARES]
-        yield " / ".join(percent(run.predictions, y) for run in runs)
+        runs = [ws.Monitor(learner=learner, keep_labels=share).run(table, y) for share in (1, FEW)]
+        yield " / ".join(f"{100 * np.mean(run.predictions == y):.1f}" for run in runs)
 
 
 def main() -> None:
@@ -94,17 +98,8 @@ def main() -> None:
     print("### Accuracy in % without one part, with all labels / a tenth of them\n")
     rows = (list(ablation(part, streams)) for part in (None, *MEMBERS, "veterans"))
     print_table(["Without", *(name for name, _, _ in streams)], rows)
-    print("### The default monitor beside MOA's 10-tree adaptive random forest\n")
-    header = [
-        "Stream",
-        "Labels",
-        "Accuracy %",
-        "MOA's",
-        "ROC AUC",
-        "MOA's",
-        "Events per 1,000 rows",
-    ]
-    print_table(header, (comparison(*stream, share) for stream in streams for share in SHARES))
+    print("### Accuracy in % (ROC AUC) with a tenth of the labels\n")
+    print_table(["Stream", "windshift", "forest-10"], (with_few_labels(*each) for each in streams))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
-"""Speed and accuracy of `Monitor` beside warm MOA and river.
+"""Speed and accuracy of a Hoeffding tree with DDM, beside warm MOA and river.
 
 Times are processor time, the best of several passes, each from a fresh model. `Monitor` is timed
 from its construction and a pandas table; MOA is given parsed instances, and river ready-made dicts.
 """
 
 import argparse
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -17,18 +15,16 @@ from river.drift.binary import DDM
 from river.tree import HoeffdingTreeClassifier
 
 import windshift as ws
-from benchmarks.peers import FOREST, best_time, print_table, run_moa
-from benchmarks.real_streams import as_numbers, real_streams
+from benchmarks.peers import best_time, print_table, run_moa
+from benchmarks.real_streams import Stream, as_numbers, real_streams
 
 TREE = {"method": "ddm", "learner": "hoeffding-tree"}
 MOA_TREE = "drift.DriftDetectionMethodClassifier -l trees.HoeffdingTree -d DDM"
 LAP = 500_000  # a longer stream repeats these rows, so that MOA can hold it parsed
 RIVER_VALUES = 1_000_000  # river gets the first rows only: this many over features times classes
 
-Stream = tuple[str, pd.DataFrame, np.ndarray]
-
 # Features, classes, rows, and whether the features are categories.
-TREE_GRID = [
+GRID = [
     (2, 2, 100_000, False),
     (50, 2, 40_000, False),
     (10, 5, 100_000, True),
@@ -41,13 +37,6 @@ TREE_GRID = [
     (2, 2, 100_000, True),
     (200, 2, 20_000, True),
     (200, 40, 10_000, True),
-]
-FOREST_GRID = [
-    (2, 2, 30_000, False),
-    (10, 5, 20_000, True),
-    (50, 2, 5_000, False),
-    (200, 2, 2_000, False),
-    (10, 40, 5_000, False),
 ]
 
 
@@ -67,16 +56,16 @@ def synthetic(features: int, classes: int, rows: int, categorical: bool) -> Stre
     return name, pd.concat([table] * laps, ignore_index=True), np.tile(y, laps)
 
 
-def ours(table: pd.DataFrame, y: np.ndarray, **settings: str) -> tuple[float, float]:
+def ours(table: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
     """Seconds a row, and accuracy."""
-    predictions = ws.Monitor(**settings).run(table, y).predictions  # also compiles
-    seconds = best_time(lambda: ws.Monitor(**settings).run(table, y), 1 if len(y) > LAP else 4)
+    predictions = ws.Monitor(**TREE).run(table, y).predictions  # also compiles
+    seconds = best_time(lambda: ws.Monitor(**TREE).run(table, y), 1 if len(y) > LAP else 4)
     return seconds / len(y), float(np.mean(np.asarray(predictions) == y))
 
 
-def moa(classifier: str, table: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
+def moa(table: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
     x, categorical = as_numbers(table[:LAP])
-    run = run_moa(classifier, x, y[:LAP], categorical, seconds=0.5, laps=len(y) // len(x))
+    run = run_moa(MOA_TREE, x, y[:LAP], categorical, seconds=0.5, laps=len(y) // len(x))
     return run.seconds / len(y), float(np.mean(run.predictions == y[:LAP]))
 
 
@@ -107,22 +96,12 @@ def as_dicts(table: pd.DataFrame, y: np.ndarray) -> tuple[list[dict[str, Any]], 
 
 
 def tree_row(name: str, table: pd.DataFrame, y: np.ndarray) -> list[str]:
-    (seconds, accuracy), (theirs, their_accuracy) = ours(table, y, **TREE), moa(MOA_TREE, table, y)
+    (seconds, accuracy), (theirs, their_accuracy) = ours(table, y), moa(table, y)
     rows, labels = as_dicts(table, y)
     river = best_time(lambda: river_loop(rows, labels), 2) / len(rows)
     times = [f"{each * 1e9:,.0f}" for each in (seconds, theirs, river)]
     ratios = [f"{each / seconds:.1f}" for each in (theirs, river)]
     return [name, f"{len(y):,}", *times, *ratios, f"{accuracy:.1%}", f"{their_accuracy:.1%}"]
-
-
-def forest_rows(streams: list[Stream]) -> Iterator[list[str]]:
-    ratios = []
-    for name, table, y in streams:
-        (seconds, accuracy), (theirs, their_accuracy) = ours(table, y), moa(FOREST, table, y)
-        ratios.append(theirs / seconds)
-        figures = [f"{seconds * 1e9:,.0f}", f"{theirs * 1e9:,.0f}", f"{ratios[-1]:.1f}"]
-        yield [name, f"{len(y):,}", *figures, f"{accuracy:.1%}", f"{their_accuracy:.1%}"]
-    yield ["Geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}", "", ""]
 
 
 def update_row(name: str, table: pd.DataFrame, y: np.ndarray) -> list[str]:
@@ -144,18 +123,14 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a few synthetic streams only")
     options = parser.parse_args()
     real = list(real_streams(options.data)) if options.data and not options.quick else []
-    for_tree = [synthetic(*shape) for shape in TREE_GRID[: 3 if options.quick else None]]
-    for_forest = [synthetic(*shape) for shape in FOREST_GRID[: 2 if options.quick else None]]
+    made = [synthetic(*shape) for shape in GRID[: 3 if options.quick else None]]
 
     print("### Hoeffding tree and DDM through `Monitor.run`, in ns a row\n")
     header = ["Stream", "Rows", "windshift", "MOA", "river", "× MOA", "× river"]
-    print_table([*header, "Accuracy", "MOA's"], (tree_row(*each) for each in for_tree + real))
-    print("### The default monitor beside MOA's 10-tree adaptive random forest, in ns a row\n")
-    header = ["Stream", "Rows", "windshift", "MOA", "× MOA", "Accuracy", "MOA's"]
-    print_table(header, forest_rows(for_forest + real))
+    print_table([*header, "Accuracy", "MOA's"], (tree_row(*each) for each in made + real))
     print("### Hoeffding tree and DDM through `Monitor.update` with dicts, in ns a row\n")
     header = ["Stream", "windshift", "river", "× river"]
-    print_table(header, (update_row(*each) for each in for_tree[:3]))
+    print_table(header, (update_row(*each) for each in made[:3]))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-FOREST = "meta.AdaptiveRandomForest -s 10"
+ENSEMBLES = {
+    "forest-10": "meta.AdaptiveRandomForest -s 10",
+    "forest-100": "meta.AdaptiveRandomForest -s 100",
+    "patches-100": "meta.StreamingRandomPatches -s 100",
+}
 
 
 def moa_jar() -> Path:
@@ -72,7 +76,7 @@ def run_moa(
     seconds: float = 0.0,
     laps: int = 1,
 ) -> MoaRun:
-    """Test, then train, a classifier named as on MOA's command line, such as `FOREST`.
+    """Test, then train, a classifier named as on MOA's command line, as in `ENSEMBLES`.
 
     It learns only the rows that the mask `labelled` marks. The rows are parsed beforehand. To time
     it warm, give `seconds`: it warms up for that long, then repeats fresh passes for twice as long.

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.io import arff
 
+Stream = tuple[str, pd.DataFrame, np.ndarray]  # its name, features and class codes
 
-def real_streams(folder: Path) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
-    """Each stream's name, features and class codes. Text columns come as categories."""
+
+def real_streams(folder: Path) -> Iterator[Stream]:
+    """Text columns come as categories."""
     for name, file, label in (
         ("Electricity", "elec.csv", "class"),
         ("CICIDS2017", "cic_0.01km.csv", "Labelb"),
