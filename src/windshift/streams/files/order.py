@@ -87,8 +87,9 @@ class TimeOrder:
             self._check_room(nbytes)
             yield from self._set_aside(chunk.bad, self._paths[number])
             earliest = index.earliest_after(entry["lines"], last)
-            is_placed = overlap_ends == -math.inf or entry["lines"] >= index.placed_from
-            if earliest > overlap_ends and is_placed:
+            # Rows with no time may overlap too, where they start or end the file.
+            is_placed = entry["lines"] >= index.placed_from and earliest < math.inf
+            if earliest > overlap_ends and (is_placed or overlap_ends == -math.inf):
                 self._admit(runs, number, overlap_ends)
                 runs, nbytes, overlap_ends = [], 0, -math.inf
                 yield from self._release(min(earliest, later))
