@@ -101,6 +101,18 @@ def test_copies_of_a_box_share_nothing():
     assert [box.state.sum.values[0] for box in boxes] == [1, 2, 3, 4]
 
 
+def test_a_block_grows_into_the_corners_of_a_larger_one():
+    small, large = (Template(whole(np.full(shape, np.nan))) for shape in ((2, 3), (5, 400)))
+    block = small.block(small.blank(), {})
+    block.state.first[:] = np.arange(6).reshape(2, 3)
+    add(block, 1, 7.0)
+    block = large.block(large.grown(block.memory, small), {})
+    expected = np.full((5, 400), np.nan)
+    expected[:2, :3] = np.arange(6).reshape(2, 3)
+    np.testing.assert_array_equal(block.state.first, expected)
+    assert add(block, 2, 1.0) == 8.0
+
+
 def test_a_state_type_follows_the_kinds_of_its_arrays_and_not_their_sizes():
     kinds = [Box(whole(a)).type for a in (np.zeros(2), np.zeros(9), np.zeros(2, int), np.eye(2))]
     assert kinds[0] is kinds[1]

@@ -15,6 +15,7 @@ import windshift as ws
 from windshift.core import archive
 from windshift.core.arrays import by_field
 from windshift.core.blocks import Place
+from windshift.monitor import saved_blocks
 
 X, Y = mixed_stream()
 ROWS = np.arange(len(Y))
@@ -145,7 +146,8 @@ def test_another_releases_constants_are_not_taken_up(saved):
     assert carry_on(altered(saved, change), 1600) == carry_on(ws.Monitor.load(saved), 1600) != []
 
 
-def test_keys_that_are_only_read_or_not_used_are_saved_as_they_were():
+def test_keys_that_are_only_read_or_not_used_are_saved_as_they_were(monkeypatch):
+    monkeypatch.setattr(saved_blocks, "_STACKED_BYTES", 1)  # as if they were many
     y, predictions = model_log([0.05, 0.6], spell=6000)
     keys, whole = np.arange(len(y)) % 3, ws.Monitor()
     events = whole.run(None, y, prediction=predictions, key=keys).events

@@ -89,8 +89,10 @@ class Template:
         for array, values in pairs:
             if np.count_nonzero(values):
                 array[...] = values
-        self._filled = np.flatnonzero(memory.view(np.uint64).reshape(-1, _PAGE // 8).any(axis=1))
-        self._pages, self._type = memory.reshape(-1, _PAGE)[self._filled], box.type
+        is_filled = memory.view(np.uint64).reshape(-1, _PAGE // 8).any(axis=1)
+        edges = _PAGE * np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
+        self._filled = [(a, memory[a:b].copy()) for a, b in edges.reshape(-1, 2).tolist()]
+        self._type = box.type
         self._is_address = np.array(
             [at == 0 for array in leaves(state) for at in range(1 + array.ndim)], np.intp
         )
@@ -105,7 +107,8 @@ class Template:
     def blank(self) -> np.ndarray:
         """The memory of a new block."""
         memory = np.zeros(self.size, np.uint8)
-        memory.reshape(-1, _PAGE)[self._filled] = self._pages
+        for start, values in self._filled:
+            memory[start : start + len(values)] = values
         return memory
 
     def state(self) -> Any:

@@ -9,30 +9,27 @@ import numpy as np
 import pyarrow as pa
 
 from windshift.core.arrays import Floats
-from windshift.core.box import Box
-from windshift.errors import InputError, require
+from windshift.errors import require
 from windshift.events import Event
 from windshift.monitor.class_scores import of_row
 from windshift.monitor.id_index import IdIndex
-from windshift.monitor.intake import Batch, OneRow, distinct_keys
-from windshift.monitor.late_labels import ANY_KEY, UNSEEN_KEY, LateLabels, OneLabel
+from windshift.monitor.intake import Batch, OneRow
+from windshift.monitor.late_labels import OneLabel
 from windshift.monitor.reference import Reference
+from windshift.monitor.roles import Roles
 from windshift.monitor.router import Router
 from windshift.monitor.settings import OWN, Settings
 from windshift.monitor.stream import RaisedEvent
-from windshift.monitor.stream_spec import Roles, StreamSpec
+from windshift.monitor.stream_spec import StreamSpec
 from windshift.monitor.user_models import task_of_model, wrap_model
 from windshift.streams.features import ColumnChange, Features
-from windshift.streams.tables import as_column
 from windshift.streams.targets import Targets, amount, shown_by
 from windshift.streams.tasks import TaskName
-from windshift.streams.times import column_seconds, style_of, time_seconds
-from windshift.streams.tokens import id_token, id_tokens, identifier
+from windshift.streams.times import style_of
 from windshift.streams.versions import Versions
 
 OnEvent = Callable[[Event, Any, np.ndarray], object]
 FirstValues = Callable[[], dict[str, Any]]  # the columns that a stream would start with
-_UNTIMED = "the late label for id {} has no time"
 
 
 class Components:
@@ -95,9 +92,9 @@ class Components:
     def is_under_way(self) -> bool:
         return bool(self.router and (self.router.streams or self.router.pooled))
 
-    @property
-    def time_style(self) -> str:
-        return self.router.spec.roles.time if self.router else ""
+    @cached_property
+    def one_label(self) -> OneLabel:
+        return OneLabel()
 
     def add_reference(self, batch: Batch) -> None:
         require(
@@ -185,59 +182,6 @@ class Components:
         if self.on_event or (self.user_model and self.user_model.learns):
             features.keep_values(lambda feature: parts._held_values(feature))
         return features
-
-    def take_labels(
-        self, ids: pa.Array, y: pa.Array, times: pa.Array | None, keys: pa.Array | None
-    ) -> list[Event]:
-        lengths = {len(each) for each in (ids, y, times, keys) if each is not None}
-        require(len(lengths) == 1, "ids, labels, times and keys differ in length")
-        self._check_labels(times is not None, keys is not None)
-        due = None if times is None else column_seconds(times, self.time_style).copy()
-        self.infer_task(y, None)
-        tokens, labels = id_tokens(ids, self.id_index.holds), np.array(self.targets.encode(y))
-        if due is None:
-            due = self.id_index.next_untimed - 1 + np.cumsum(~np.isnan(labels))
-        elif (untimed := np.isnan(due) & ~np.isnan(labels)).any():
-            raise InputError(_UNTIMED.format(ids[untimed.argmax()]))
-        numbers, key_tokens = np.full(len(ids), ANY_KEY), tokens
-        if keys is not None:
-            names, which = distinct_keys(keys)
-            numbers = np.array([*map(self._key_number, names)])[which]
-            key_tokens = np.array([*map(id_token, names)])[which]
-        late = LateLabels(tokens, labels, due, numbers, key_tokens, np.empty_like(tokens))
-        self.id_index.enter_labels(Box(late))
-        return self.router.take_labels(late, times is not None) if self.router else []
-
-    def take_label(self, id: Any, y: Any, time: Any, key: Any) -> list[Event]:
-        one, index, timed = self._one_label, self.id_index, time is not None
-        if timed or key is not None:
-            self._check_labels(timed, key is not None)
-        one.time[0] = due = time_seconds(time, self.time_style) if timed else index.next_untimed
-        if self.targets.task is None and not self.is_under_way:
-            self.infer_task(as_column([y], "y"), None)
-        one.label[0] = label = self.targets.label(y)
-        if due != due and label == label:
-            raise InputError(_UNTIMED.format(id))
-        one.id[0], one.number[0] = id_token(id, index.holds), ANY_KEY
-        if key is not None:
-            one.number[0], one.key_token[0] = self._key_number(key), id_token(key)
-        index.enter_labels(one.box)
-        return self.router.take_label(one, timed) if self.router else []
-
-    @cached_property
-    def _one_label(self) -> OneLabel:
-        return OneLabel()
-
-    def _check_labels(self, timed: bool, keyed: bool) -> None:
-        if self.router:
-            roles = self.router.spec.roles
-            require(roles.time or not timed, "labels have times, but rows do not")
-            require(roles.key or not keyed, "labels have keys, but rows do not")
-
-    def _key_number(self, key: Any) -> int:
-        text = identifier(key)
-        stream = self.router.by_key.get(text) if self.router else None
-        return ANY_KEY if text is None else stream.number if stream else UNSEEN_KEY
 
     def reconfigure(self, settings: Settings) -> None:
         former, router = self.settings, self.router

@@ -14,7 +14,8 @@ from windshift.monitor.class_scores import by_class, matching, most_likely, of_r
 from windshift.monitor.encoded_batch import new_batch
 from windshift.monitor.id_index import RowIds
 from windshift.monitor.model_inputs import Rows
-from windshift.monitor.stream_spec import BLANK_SO_FAR, Roles, StreamSpec
+from windshift.monitor.roles import BLANK_SO_FAR, Roles
+from windshift.monitor.stream_spec import StreamSpec
 from windshift.streams.encoding import encoded
 from windshift.streams.features import Features
 from windshift.streams.tables import Table, as_column, default_names, distinct, library_of
@@ -156,20 +157,20 @@ class OneRow:
         self.row_ids = Box(RowIds(batch.id, number := np.zeros(1, np.int64), batch.row))
         self._id, self.number, self.time = batch.id.data, number.data, batch.time.data
         self._logged, self._score = batch.logged.data, batch.score.data
-        self.has_text: dict[int, bytes] = {}
+        self.texts: dict[int, bytes] = {}
         self._text, self._spans = batch.text.data, batch.text_spans.ravel().data
         self.raw, self.label, self.wanted = batch.raw.data, batch.label.data, batch.wanted.data
         self.prediction, self.probability = batch.prediction.data, batch.probability.data
 
     def put_text(self, texts: dict[int, bytes] | None) -> None:
         """The row's free text, by feature."""
-        for feature in self.has_text:
+        for feature in self.texts:
             self._spans[2 * feature] = self._spans[2 * feature + 1] = 0
-        self.has_text, start = texts or {}, 0
-        for feature, text in self.has_text.items():
+        self.texts, start = texts or {}, 0
+        for feature, text in self.texts.items():
             stop = start + len(text)
             if stop > len(self._text):
-                self._make_room(sum(map(len, self.has_text.values())))
+                self._make_room(sum(map(len, self.texts.values())))
                 break
             self._text[start:stop] = text
             self._spans[2 * feature], self._spans[2 * feature + 1], start = start, stop, stop
@@ -178,7 +179,7 @@ class OneRow:
         text, spans = np.zeros(2 * size, np.uint8), np.zeros((1, len(self.raw), 2), np.int64)
         self.box = Box(self.box.state._replace(text=text, text_spans=spans))
         self._text, self._spans = text.data, spans.ravel().data
-        self.put_text(self.has_text)
+        self.put_text(self.texts)
 
     def put_others(self, id: Any, prediction: Any, score: Any, time: Any, version: Any) -> None:
         spec, roles = self.spec, self.roles

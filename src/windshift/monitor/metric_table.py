@@ -11,7 +11,8 @@ from windshift.metrics.catalog import shown
 from windshift.metrics.measures import names_of
 from windshift.metrics.rows import Rows
 from windshift.metrics.windows import FIGURES, PLACE, Windows
-from windshift.monitor.stream import Stream, for_reading
+from windshift.monitor.stream import Stream
+from windshift.monitor.stream_memory import for_reading
 from windshift.overview import Headline, counted
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text

@@ -20,6 +20,7 @@ from windshift.monitor import format1, saving
 from windshift.monitor.comparison import Comparison
 from windshift.monitor.components import Components, OnEvent
 from windshift.monitor.intake import Batch, as_row
+from windshift.monitor.label_intake import take_label, take_labels
 from windshift.monitor.methods import METHODS
 from windshift.monitor.metric_table import metric_table
 from windshift.monitor.results import Result, Step
@@ -289,7 +290,7 @@ class Monitor:
                     break
                 except Outgrown:
                     continue
-            if texts or one.has_text:
+            if texts or one.texts:
                 one.put_text(texts)
             if row is not x and x is not None:
                 one.spec.features.form.follow_row(x)
@@ -311,14 +312,14 @@ class Monitor:
         the id can have it; without, the newest of any key.
         """
         with self._lock:
-            return self._parts.take_label(id, y, time, key)
+            return take_label(self._parts, id, y, time, key)
 
     @_locked
     def labels(self, ids: Any, y: Any, times: Any = None, *, key: Any = None) -> list[Event]:
         """`label` for whole columns."""
         times = None if times is None else as_column(times, "times")
         keys = None if key is None else as_column(key, "key")
-        return self._parts.take_labels(as_column(ids, "ids"), as_column(y, "y"), times, keys)
+        return take_labels(self._parts, as_column(ids, "ids"), as_column(y, "y"), times, keys)
 
     @_locked
     def settle(self) -> list[Event]:
@@ -448,8 +449,8 @@ class Monitor:
         cls, saved: archive.Contents, learner: Any, method: Any, on_event: OnEvent | None
     ) -> Self:
         try:
-            saved = format1.migrated(saved) if saved[0]["format"] == 1 else saved
-            settings = dict(saved[0]["settings"])
+            saved = format1.migrated(saved) if saved.header["format"] == 1 else saved
+            settings = dict(saved.header["settings"])
             for name, own in (("learner", learner), ("method", method)):
                 require(
                     (settings[name] == OWN) == (own is not None),
@@ -457,7 +458,7 @@ class Monitor:
                 )
                 settings[name] = settings[name] if own is None else own
             monitor = cls(**settings, on_event=on_event)
-            monitor.bookmark = saved[0]["bookmark"]
+            monitor.bookmark = saved.header["bookmark"]
             saving.restore(monitor._parts, saved)
         except InputError:
             raise

@@ -14,8 +14,9 @@ from windshift.core.box import Box
 from windshift.errors import require
 from windshift.method import POOLED_KEY
 from windshift.monitor.encoded_batch import EncodedBatch, new_batch
+from windshift.monitor.roles import Roles
 from windshift.monitor.router import NEVER, Router, grouped
-from windshift.monitor.stream_spec import Roles, StreamSpec
+from windshift.monitor.stream_spec import StreamSpec
 from windshift.monitor.user_models import Given, UserModel
 from windshift.streams.tokens import identifier
 from windshift.streams.values import plain

@@ -6,8 +6,10 @@ takes from them, by name, the arrays that differ from that blank.
 """
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,6 +33,7 @@ from windshift.monitor.loop import StreamState
 from windshift.monitor.stream import Stream
 from windshift.monitor.stream_spec import StreamSpec
 
+T = TypeVar("T")
 _STACKED_BYTES = 8 << 20  # of blocks that are checked at once
 _DESCRIPTIONS: WeakKeyDictionary[Template, tuple[list[int], list[Frame]]] = WeakKeyDictionary()
 
@@ -50,34 +53,39 @@ class Loaded(NamedTuple):
 
 def frames_of(streams: list[Stream]) -> tuple[list[int], list[Frame]]:
     """The sizes of the two describing frames, and those frames with one for each stream."""
-    sizes, described = _description(streams[0].template, streams[0].spec)
-    blocks = [s.packed.frame if s.packed else compressed(memory_of(s.box)) for s in streams]
-    return sizes, described + blocks
+
+    def frames(part: slice) -> list[Frame]:
+        return [s.packed.frame if s.packed else compressed(memory_of(s.box)) for s in streams[part]]
+
+    template = streams[0].template
+    sizes, described = _description(template, streams[0].spec)
+    return sizes, described + _by_stack(frames, len(streams), template)
 
 
 def loaded(
     spec: StreamSpec, capacity: Capacity, sizes: list[int], frames: Sequence[Frame], lost: set[str]
-) -> Iterator[Loaded]:
+) -> list[Loaded]:
     """From what `frames_of` gave. The parts in `lost` are of another version."""
     template, blocks = spec.template(capacity), frames[2:]
     if lost or (sizes, [*map(bytes, frames[:2])]) != _description(template, spec):
-        yield from converted(spec, capacity, len(blocks), _by_name(sizes, frames), lost)
-        return
-    for part in _stacks(len(blocks), template):
+        return converted(spec, capacity, len(blocks), _by_name(sizes, frames), lost)
+
+    def check(part: slice) -> list[Loaded]:
         memory = _decompressed(blocks[part], template.size)
         counts = _checked(arrays_in(memory, template.places), capacity, spec)
-        for block, (rows, classes) in zip(
-            blocks[part] if len(blocks) > 1 else memory, counts, strict=True
-        ):
-            yield Loaded(block, rows, classes, lost, {})
+        kept = blocks[part] if len(blocks) > 1 else memory
+        return [Loaded(block, *seen, lost, {}) for block, seen in zip(kept, counts, strict=True)]
+
+    return _by_stack(check, len(blocks), template)
 
 
 def converted(
     spec: StreamSpec, capacity: Capacity, count: int, by_name: ByName, outdated: set[str]
-) -> Iterator[Loaded]:
+) -> list[Loaded]:
     """Blocks from named arrays, which are used where their version and shapes still fit."""
     template = spec.template(capacity)
-    for part in _stacks(count, template):
+
+    def convert(part: slice) -> list[Loaded]:
         saved, baselines = by_name(part)
         memory = np.tile(template.blank(), (len(baselines), 1))
         stack, lost = arrays_in(memory, template.places), set(outdated)
@@ -88,9 +96,10 @@ def converted(
             else:
                 lost.add(name)
         require("bookkeeping" not in lost, "a saved array has the wrong shape or type")
-        counts = _checked(stack, capacity, spec)
-        for block, (rows, classes), own in zip(memory, counts, baselines, strict=True):
-            yield Loaded(compressed(block), rows, classes, lost, own)
+        found = zip(memory, _checked(stack, capacity, spec), baselines, strict=True)
+        return [Loaded(compressed(block), *seen, lost, own) for block, seen, own in found]
+
+    return _by_stack(convert, count, template)
 
 
 def _description(template: Template, spec: StreamSpec) -> tuple[list[int], list[Frame]]:
@@ -125,9 +134,14 @@ def _by_name(sizes: list[int], frames: Sequence[Frame]) -> ByName:
     return by_name
 
 
-def _stacks(count: int, template: Template) -> list[slice]:
+def _by_stack(work: Callable[[slice], list[T]], count: int, template: Template) -> list[T]:
+    """For so many blocks, a stack at a time. Zstandard lets other threads run."""
     step = max(_STACKED_BYTES // template.size, 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
+    if count <= step:
+        return work(slice(count))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        parts = pool.map(work, [slice(start, start + step) for start in range(0, count, step)])
+        return [each for part in parts for each in part]
 
 
 def _decompressed(frames: Sequence[Frame], size: int) -> np.ndarray:

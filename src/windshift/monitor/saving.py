@@ -24,9 +24,10 @@ from windshift.monitor.components import Components
 from windshift.monitor.id_index import LABEL_ENTRY, ROW_ENTRY, IdIndex
 from windshift.monitor.loop import StreamState
 from windshift.monitor.reference import Reference, ReferenceRows
+from windshift.monitor.roles import Roles
 from windshift.monitor.router import Router
-from windshift.monitor.stream import Packed, Stream
-from windshift.monitor.stream_spec import Roles
+from windshift.monitor.stream import Stream
+from windshift.monitor.stream_memory import Packed
 from windshift.streams.targets import Targets
 from windshift.streams.values import plain
 

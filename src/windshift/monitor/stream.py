@@ -3,37 +3,31 @@
 import dataclasses
 import hashlib
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from windshift.auto.reviews import concerns
-from windshift.core.archive import Frame, decompressed
 from windshift.core.arrays import Floats, Ints, mapped
-from windshift.core.blocks import Block, Template
+from windshift.core.blocks import Block
 from windshift.core.box import Box
-from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
+from windshift.core.layout import OWN_CATEGORIES, Capacity
 from windshift.events import Event, Finding
-from windshift.learners.base import Model
 from windshift.method import StreamKind
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.history import History
 from windshift.monitor import bookkeeping, growth, loop
-from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING, Bookkeeping
+from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING
 from windshift.monitor.encoded_batch import new_batch
-from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
-from windshift.monitor.journal import Journal
-from windshift.monitor.label_queue import Inlet
 from windshift.monitor.loop import DONE
 from windshift.monitor.scorecard import Scorecard
+from windshift.monitor.stream_memory import Packed, StreamMemory
 from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text, id_token
-
-_NOW, _COUNTERS = "bookkeeping.now", "bookkeeping.counters"
 
 
 class RaisedEvent(NamedTuple):
@@ -44,16 +38,7 @@ class RaisedEvent(NamedTuple):
     labels: Floats
 
 
-class Packed(NamedTuple):
-    """A loaded state, checked, that stays compressed until its key is next used."""
-
-    template: Template
-    frame: Frame
-    outside: dict[str, Any]  # as a block's
-    rows: int
-
-
-class Stream:
+class Stream(StreamMemory):
     """It is also the `StreamView` that a method reacts in."""
 
     def __init__(
@@ -63,34 +48,11 @@ class Stream:
         self.deployed = spec.deployed
         self.memory: dict[str, Any] = {}
         self.baseline: Baseline | None = None  # the reference rows of its metrics
-        self._hold(state)
-
-    def _hold(self, state: Block | Packed) -> None:
-        self._former_box: Block | None = None
-        self._inlet = Inlet(state.outside[LABEL_QUEUE]) if LABEL_QUEUE in state.outside else None
-        self.packed = state if isinstance(state, Packed) else None
-        if isinstance(state, Packed):
-            vars(self).pop("box", None)
-        else:
-            self.box = state
-
-    @cached_property
-    def box(self) -> Block:
-        assert self.packed
-        (template, frame, outside, _), self.packed = self.packed, None
-        return template.block(decompressed(frame, template.size).copy(), outside)
+        super().__init__(state)
 
     @cached_property
     def kernel(self) -> Callable[..., int]:
         return loop.compiled_for(self.box)
-
-    @property
-    def template(self) -> Template:
-        return (self.packed or self.box).template
-
-    def waiting(self, path: str) -> Any:
-        """Its `PENDING` rows or its `LABEL_QUEUE`; None if nothing has waited there."""
-        return (self.packed or self.box).outside.get(path)
 
     def advance(
         self,
@@ -143,7 +105,7 @@ class Stream:
         self.scorecard.flush()  # the journal is filled from both ends
         self.capacity = capacity
         self._hold(growth.enlarged(self.box, self.spec.template(capacity)))
-        self.box.part(_COUNTERS)["row_capacity"] = capacity.rows
+        self.counters["row_capacity"] = capacity.rows
 
     def begin_reference(self) -> None:
         self.now.in_reference, self.counters.teach_at = True, NO_TRAINING
@@ -157,11 +119,6 @@ class Stream:
         counters.teach_at = self.spec.training_size
         self.bookkeeping.history.clear()
         self.now.row, self.now.labelled_row, self.now.in_reference = -1, -1, False
-
-    def enqueue(self, late: Box, start: int, stop: int) -> None:
-        """Some `LateLabels`, whose rows are this stream's."""
-        while not (self._inlet and self._inlet.push(late, start, stop)):
-            self._hold(growth.with_longer_queue(self.box, stop - start))
 
     def follow_spec(self) -> None:
         """Make the state over, if the settings or features would now start it otherwise."""
@@ -180,10 +137,6 @@ class Stream:
         if "watcher" in lost:
             self.spec.method.restore(self, baselines)
 
-    @property
-    def next_due(self) -> float:
-        return self._inlet.next_due if self._inlet else math.inf
-
     def labelled_since(self, row: int) -> Ints:
         """Places in the history, in the order in which the labels came."""
         places = self.bookkeeping.history.order()
@@ -196,47 +149,6 @@ class Stream:
             Box(self.bookkeeping.codebook), raw, self.spec.features.is_text, rows
         )
         return rows
-
-    @property
-    def bookkeeping(self) -> Bookkeeping:
-        return self.box.part("bookkeeping")
-
-    @property
-    def journal(self) -> Journal:
-        return self.box.part("bookkeeping.journal")
-
-    @property
-    def rows(self) -> int:
-        return self.packed.rows if self.packed else self.box.part(_NOW)["row"].item() + 1
-
-    @property
-    def time(self) -> float:
-        """Of its newest row."""
-        return self.box.part(_COUNTERS)["time"].item()
-
-    @property
-    def counters(self) -> Any:
-        return self.box.part(_COUNTERS)[0]
-
-    @property
-    def watcher(self) -> Any:
-        return self.box.part("watcher")
-
-    @property
-    def model(self) -> Model:
-        return self.box.part(MODEL)
-
-    @property
-    def layout(self) -> Layout:
-        return self.bookkeeping.codebook.layout
-
-    @property
-    def now(self) -> Any:
-        return self.box.part(_NOW)[0]
-
-    @property
-    def x(self) -> Floats:
-        return self.bookkeeping.x
 
     @property
     def scorecard(self) -> Scorecard:
@@ -264,13 +176,13 @@ class Stream:
 
     def error_record(self) -> ErrorRecord:
         errors, counters = self.bookkeeping.recent_errors, self.counters
-        outcomes, *reference = errors.compared(learns=not self.deployed)
+        outcomes, labels, wrong = errors.compared(learns=not self.deployed)
         guessing = 1 - 1 / max(int(self.layout.seen[0].classes), 2)
         return ErrorRecord(
             outcomes // 2,
             outcomes % 2,
-            reference[0],
-            reference[1],
+            labels,
+            wrong,
             None if errors.has_reference() else guessing,
             *errors.silence(self.rows - 1),
             int(counters.concept_onset) if counters.in_drift else None,
@@ -322,14 +234,7 @@ class Stream:
         mapped(np.copyto, self.watcher, fresh)
 
     def swap_models(self) -> None:
-        box = self.box
-        traded = {MODEL: self.watcher.spare, SPARE: self.model}
-        # They trade places back and forth, and boxing costs more than the rest.
-        self._hold(
-            self._former_box
-            or box.replacing(dict.fromkeys(traded) if MODEL in box.outside else traded)
-        )
-        self._former_box = box
+        super().swap_models()
         if self.spec.learner:
             self._score_from_next_row()
 
@@ -400,22 +305,3 @@ class Stream:
     def _id(self, *parts: Any) -> str:
         identity = repr((as_text(self.key), self.spec.settings.method, *parts))
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
-
-
-def for_reading(streams: Iterable[Stream]) -> Iterator[Stream]:
-    """Each in turn, not to be changed. Packed ones stay so, and are read in a block they share."""
-    shared: dict[Template, Block] = {}
-    for stream in streams:
-        if not (packed := stream.packed):
-            yield stream
-            continue
-        template, frame, outside, _ = packed
-        if template not in shared:
-            shared[template] = template.block(template.blank(), {})
-        box = shared[template]
-        box.memory[:] = decompressed(frame, template.size)
-        stream._hold(box.replacing(outside) if outside else box)
-        try:
-            yield stream
-        finally:
-            stream._hold(packed)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -27,6 +27,7 @@ from windshift.monitor.label_queue import QUEUED, new_label_queue
 from windshift.monitor.loop import StreamState
 from windshift.monitor.pending import ROW, new_pending
 from windshift.monitor.recent_errors import new_recent_errors
+from windshift.monitor.roles import Roles
 from windshift.monitor.row_times import new_row_times
 from windshift.monitor.settings import OWN, Settings
 from windshift.monitor.timeline import new_timeline
@@ -41,53 +42,12 @@ HISTORY = 4096  # labelled rows kept for relearning
 _JOURNAL = 2048  # entries, at most
 _KEYED_ROWS = 256  # the capacity that each of many keys starts with
 NO_TRAINING = 2**62
-BLANK_SO_FAR = "blank"  # the style of a time column that has had no value
 _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners' random numbers
 
 # Monitors that are set up alike share their templates, as one takes a millisecond to make.
 _TEMPLATES: WeakValueDictionary[object, Template] = WeakValueDictionary()
 _LATEST: deque[Template] = deque(maxlen=16)  # small ones, which outlast their monitors
 _SMALL = 4 << 20  # bytes
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What comes with each row besides its features. The first rows settle it."""
-
-    prediction: bool
-    score: bool
-    time: str  # its style, or "" for none
-    key: bool
-    version: bool = False
-    class_scores: tuple[str, ...] = ()  # the classes that have a score each
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "class_scores", tuple(self.class_scores))  # JSON gives a list
-
-    @property
-    def logged(self) -> bool:
-        return self.prediction or self.score
-
-    @property
-    def score_alone(self) -> bool:
-        return self.score and not self.prediction and not self.class_scores
-
-    def require_same_scores(self, later: "Roles") -> None:
-        were, are = (f"for {', '.join(each.class_scores) or 'one class'}" for each in (self, later))
-        require(
-            not (self.score and later.score) or set(self.class_scores) == set(later.class_scores),
-            f"the scores were {were} at first, and are now {are}",
-        )
-
-    def followed_by(self, later: "Roles", may_lack: bool) -> "Roles":
-        self.require_same_scores(later)
-        for role, first in vars(self).items():
-            now = getattr(later, role)
-            require(first or not now, f"a {role} is given now, but was not with the first rows")
-            require(
-                now or not first or may_lack, f"the first rows had a {role}, but these have none"
-            )
-        return replace(self, time=later.time) if self.time == BLANK_SO_FAR and later.time else self
 
 
 @dataclass

@@ -17,7 +17,8 @@ from windshift.monitor.pending import CLOSED
 from windshift.monitor.reference import Reference
 from windshift.monitor.retraining import advice_on
 from windshift.monitor.router import Router
-from windshift.monitor.stream import Stream, for_reading
+from windshift.monitor.stream import Stream
+from windshift.monitor.stream_memory import for_reading
 from windshift.overview import HEADLINE_KEYS, KeyOverview, Overview, Totals, counted
 from windshift.streams.classes import canonical
 
