@@ -70,9 +70,8 @@ class Block(Box):
         return found
 
     def replacing(self, parts: Mapping[str, Any]) -> "Block":
-        """The same memory, with other parts outside it. For None, the block's own serves again."""
-        outside = {path: part for path, part in {**self.outside, **parts}.items() if part}
-        return self.template.block(self.memory, outside)
+        """The same memory, with these parts outside it."""
+        return self.template.block(self.memory, {**self.outside, **parts})
 
 
 class Template:

@@ -32,6 +32,12 @@ def memory_of(box: Block) -> np.ndarray:
     return ordered.memory
 
 
+def with_models_swapped(box: Block) -> Block:
+    if MODEL in box.outside:
+        return box.template.block(box.memory, waiting_parts(box))
+    return box.replacing({MODEL: box.part(SPARE), SPARE: box.part(MODEL)})
+
+
 def larger_capacity(capacity: Capacity, reason: int) -> Capacity:
     features, classes, slots, rows = capacity
     return Capacity(
@@ -50,7 +56,8 @@ def with_rows(capacity: Capacity, rows: int) -> Capacity:
 
 
 def enlarged(box: Block, template: Template) -> Block:
-    return template.block(template.grown(memory_of(box), box.template), waiting_parts(box))
+    larger = template.block(template.grown(box.memory, box.template), waiting_parts(box))
+    return with_models_swapped(larger) if MODEL in box.outside else larger
 
 
 def with_more_pending(box: Block, most: int) -> Block:

@@ -234,8 +234,8 @@ class Stream(StreamMemory):
         mapped(np.copyto, self.watcher, fresh)
 
     def swap_models(self) -> None:
-        super().swap_models()
         if self.spec.learner:
+            super().swap_models()
             self._score_from_next_row()
 
     def _score_from_next_row(self) -> None:

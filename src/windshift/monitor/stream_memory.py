@@ -13,7 +13,7 @@ from windshift.core.layout import Layout
 from windshift.learners.base import Model
 from windshift.monitor import growth
 from windshift.monitor.bookkeeping import Bookkeeping
-from windshift.monitor.growth import LABEL_QUEUE, MODEL, SPARE
+from windshift.monitor.growth import LABEL_QUEUE, MODEL
 from windshift.monitor.journal import Journal
 from windshift.monitor.label_queue import Inlet
 
@@ -68,12 +68,8 @@ class StreamMemory:
 
     def swap_models(self) -> None:
         box = self.box
-        traded = {MODEL: self.watcher.spare, SPARE: self.model}
         # They trade places back and forth, and boxing costs more than the rest.
-        self._hold(
-            self._former_box
-            or box.replacing(dict.fromkeys(traded) if MODEL in box.outside else traded)
-        )
+        self._hold(self._former_box or growth.with_models_swapped(box))
         self._former_box = box
 
     @property
