@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from windshift.core.arrays import Floats, Ints
-from windshift.metrics import measures
-from windshift.metrics.catalog import LOSSES, OF_CLASSES, OF_SCORES, shown
+from windshift.metrics.catalog import LOSSES, OF_SCORES, shown
+from windshift.metrics.measures import value
 from windshift.metrics.rows import CLASS_SCORES, PREDICTION, SCORE, Rows, Task
 from windshift.overview import Advice
 
@@ -51,7 +51,7 @@ def advised(task: Task, metric: str, rows: Rows, predictions: Ints, confidence: 
             threshold = _best_threshold(task, metric, deployed[:taught])
             moved = _at(task, deployed, threshold)[taught:]
     deployed, relearned = deployed[taught:], relearned[taught:]
-    now, new = (float(_value(task, metric, each)) for each in (deployed, relearned))
+    now, new = (value(task, metric, each) for each in (deployed, relearned))
     basis = f"on the latest {tested:,} labels, against {shown(metric, now)} as deployed."
     if (
         moved
@@ -59,7 +59,7 @@ def advised(task: Task, metric: str, rows: Rows, predictions: Ints, confidence: 
         and not _beats(task, metric, relearned, moved)
     ):
         sentence = f"Moving the threshold is enough: at {threshold:.3g}, {metric} would be "
-        sentence += f"{shown(metric, _value(task, metric, moved))} {basis}"
+        sentence += f"{shown(metric, value(task, metric, moved))} {basis}"
         return Advice("move-threshold", sentence, metric, now, new, threshold)
     model = (
         f"a model relearned from {taught:,} recent labels has {metric} {shown(metric, new)} {basis}"
@@ -75,7 +75,7 @@ def no_advice(reason: str) -> Advice:
 
 def _as_single_score(task: Task, rows: Rows) -> Rows:
     single = Rows(rows.values[:, :CLASS_SCORES].copy())
-    single.values[:, SCORE] = task.scores(rows)[:, 0] if task.classes == 2 else np.nan
+    single.values[:, SCORE] = task.scores(rows)[0] if task.classes == 2 else np.nan
     return single
 
 
@@ -92,12 +92,8 @@ def _best_threshold(task: Task, metric: str, rows: Rows) -> float:
     candidates = np.unique(
         [0.5, *np.quantile(rows.score, np.sin(np.linspace(0, np.pi / 2, 40)) ** 2)]
     )
-    values = [_value(task, metric, _at(task, rows, each)) for each in candidates]
+    values = [value(task, metric, _at(task, rows, each)) for each in candidates]
     return float(candidates[np.argmax(np.nan_to_num(values))])
-
-
-def _value(task: Task, metric: str, rows: Rows) -> float:
-    return measures.realized(task, rows, [metric])[OF_CLASSES.index(metric)]
 
 
 def _beats(task: Task, metric: str, new: Rows, old: Rows) -> bool:
@@ -105,7 +101,7 @@ def _beats(task: Task, metric: str, new: Rows, old: Rows) -> bool:
     sign, part = -1 if metric in LOSSES else 1, np.arange(len(new)) * _PARTS // len(new)
 
     def gain(name: str, kept: np.ndarray) -> float:
-        return _value(task, name, new.where(kept)) - _value(task, name, old.where(kept))
+        return value(task, name, new.where(kept)) - value(task, name, old.where(kept))
 
     error = math.sqrt((_PARTS - 1) * np.var([gain(metric, part != each) for each in range(_PARTS)]))
     is_clear = sign * gain(metric, part >= 0) > max(_CLEAR * error, _NOTABLE)

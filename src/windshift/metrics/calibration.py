@@ -10,7 +10,7 @@ _SCORE_WEIGHT = 30  # labels that the scores' own word is worth, where they are 
 
 
 def logit(chance: Floats) -> Floats:
-    chance = np.clip(chance, 1e-15, 1 - 1e-15)
+    chance = chance.clip(1e-15, 1 - 1e-15)
     return np.log(chance / (1 - chance))
 
 
@@ -45,12 +45,13 @@ class Calibration:
 
     def wrong(self, rows: Rows) -> Floats:
         """NaN where there is neither a label nor a score to go by."""
-        chance = self.rates[rows.prediction.astype(np.intp)]
-        if self.curve is not None:
-            fitted = expit(np.interp(logit(score := self._score(rows)), *self.curve))
-            is_flipped = self.task.classes > 2 or rows.prediction == self.task.positive
-            chance = np.where(np.isnan(score), chance, np.where(is_flipped, 1 - fitted, fitted))
-        return np.clip(chance, LEAST, 1 - LEAST)
+        if self.curve is None or not len(rows):
+            return self._by_prediction(rows)
+        odds = np.interp(logit(score := self._score(rows)), *self.curve)
+        is_flipped = self.task.classes > 2 or rows.prediction == self.task.positive
+        chance = np.abs(is_flipped - expit(odds)).clip(LEAST, 1 - LEAST)
+        unscored = np.isnan(score)
+        return np.where(unscored, self._by_prediction(rows), chance) if unscored.any() else chance
 
     def confusion(self, recent: Rows) -> Floats:
         """By predicted class: how its mistakes are shared among the true ones."""
@@ -64,8 +65,11 @@ class Calibration:
         np.fill_diagonal(counts, 0)
         return counts / counts.sum(1, keepdims=True)
 
+    def _by_prediction(self, rows: Rows) -> Floats:
+        return self.rates.take(rows.prediction.astype(np.intp)).clip(LEAST, 1 - LEAST)
+
     def _score(self, rows: Rows) -> Floats:
-        return self.task.scores(rows)[:, 0] if self.task.classes == 2 else rows.score
+        return self.task.scores(rows)[0] if self.task.classes == 2 else rows.score
 
 
 def _isotonic(score: Floats, truth: Floats, weight: Floats) -> tuple[Floats, Floats]:

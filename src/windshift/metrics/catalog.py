@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from windshift.errors import InputError, require
@@ -37,6 +38,7 @@ class Requirement(NamedTuple):
     bound: float
 
     @classmethod
+    @lru_cache
     def parsed(cls, text: str) -> "Requirement":
         found = re.fullmatch(r"\s*([\w-]+)\s*([<>])=?\s*([-+.\deE]+)\s*(%?)\s*", str(text))
         try:

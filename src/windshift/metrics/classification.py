@@ -5,6 +5,7 @@ import numpy as np
 from windshift.core.arrays import Flags, Floats
 from windshift.metrics import measures
 from windshift.metrics.calibration import LEAST, Calibration, expit, logit
+from windshift.metrics.catalog import OF_PREDICTIONS
 from windshift.metrics.rows import Rows
 from windshift.metrics.tracking import DRAWS, NORMALS, Steps, central, drawn_states
 
@@ -61,13 +62,30 @@ def estimated(
         wrong = _without_gain(wrong, usual, trust)
     tilt = _tilt(rows, wrong, expected, inflation)
     right = np.clip(1 - wrong - np.array([0 * wrong, *moves, tilt, -tilt]), 0, 1)
-    confusion = calibration.confusion(earlier + rows.labelled()) if task.classes > 2 else None
-    found = measures.classification(task, rows, right, confusion)
+    by_class = _expected_counts(calibration, rows, earlier, right)
+    by_score = measures.of_scores(task, rows, np.array([len(rows)]), right=right)
+    found = np.array([*map(by_class.metric, OF_PREDICTIONS), *by_score[..., 0]])
     estimate, changes = found[:, 0], np.nan_to_num(found[:, 1:] - found[:, :1])
     down, up = (np.sqrt((np.maximum(sign * changes, 0) ** 2).sum(1)) for sign in (-1, 1))
     high = estimate + up
     high[:-2] = np.minimum(high[:-2], 1)  # all but the two losses are shares
     return np.array([estimate, np.maximum(estimate - down, 0), high]).T
+
+
+def _expected_counts(
+    calibration: Calibration, rows: Rows, earlier: Rows, right: Floats
+) -> measures.Counts:
+    """By scenario."""
+    task, predictions = calibration.task, rows.prediction.astype(np.intp)
+    predicted = np.bincount(predictions, minlength=task.classes)
+    hits = np.array([np.bincount(predictions, each, task.classes) for each in right])
+    missed = predicted - hits
+    if task.classes == 2:
+        return measures.Counts(task, hits, predicted, hits + missed[:, ::-1])
+    known = measures.Counts.of(task, labelled := rows.labelled())
+    missed = np.maximum(missed - (known.predicted - known.hits), 0)
+    actual = hits + (known.actual - known.hits) + missed @ calibration.confusion(earlier + labelled)
+    return measures.Counts(task, hits, predicted, actual)
 
 
 def _without_gain(wrong: Floats, usual: float, trust: float) -> Floats:
@@ -118,7 +136,9 @@ def _error_limits(wrong: Floats, errors: Floats, inflation: float, normals: Floa
 def _tilt(rows: Rows, wrong: Floats, expected: Floats, inflation: Floats) -> Floats:
     """Two standard deviations of errors moving between sure rows and doubtful ones."""
     variance = wrong * (1 - wrong)
-    rank = np.searchsorted(np.sort(expected), expected).astype(float)
+    order, rank = expected.argsort(), np.empty(len(rows))
+    ranked = expected.take(order)
+    rank[order] = ranked.searchsorted(ranked)
     sides = rows.prediction.astype(np.intp)
     rank -= (np.bincount(sides, rank * variance) / (np.bincount(sides, variance) + 1e-12))[sides]
     variance *= inflation

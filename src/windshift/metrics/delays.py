@@ -16,28 +16,29 @@ _MOST_ROWS = 1 << 18
 
 def fair_age(rows: Rows, reference: Rows, classes: int) -> float:
     """The age in rows from which all classes are labelled alike; infinite until that shows."""
-    delays = rows.arrival - rows.row
+    numbers = np.ascontiguousarray(rows.row)
+    delays = rows.arrival - numbers
     longest = np.fmax.reduce(delays, initial=-1)
     if not classes or longest < 0:
         return 0
     # Rows that have all had the same time to be labelled.
-    horizon = min(longest, (rows.row[-1] - rows.row[0]) // 2)
-    older = rows[: np.count_nonzero(rows.row <= rows.row[-1] - horizon)].latest(_MOST_ROWS)
-    arrived = older.where(older.arrival - older.row <= horizon)
-    counts = np.bincount(arrived.label.astype(np.intp), minlength=classes)
-    if _lacks_a_class(counts, older.predicted(), reference):
+    horizon = min(longest, (numbers[-1] - numbers[0]) // 2)
+    stop = int(numbers.searchsorted(numbers[-1] - horizon, "right"))
+    older = slice(max(stop - _MOST_ROWS, 0), stop)
+    arrived = delays[older] <= horizon
+    labels = rows.label[older][arrived].astype(np.intp)
+    counts = np.bincount(labels, minlength=classes)
+    if not counts.all() and _lacks_a_class(counts, rows[older].predicted(), reference):
         return math.inf
-    age, delays = 0.0, arrived.arrival - arrived.row
-    for code in np.argsort(-counts, kind="stable")[: _COMPARED_CLASSES if horizon else 0]:
-        mine, others = (
-            np.sort(delays[arrived.label == code]),
-            np.sort(delays[arrived.label != code]),
-        )
-        if len(mine) and len(others):
-            ages = np.unique(delays)
-            shares = [np.searchsorted(each, ages, "right") / len(each) for each in (mine, others)]
-            gaps = np.abs(shares[0] - shares[1])
-            if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / len(mine) + 1 / len(others)):
+    if not horizon:
+        return 0
+    age, (ages, which) = 0.0, np.unique(delays[older][arrived], return_inverse=True)
+    of_all = np.bincount(which).cumsum()
+    for code in np.argsort(-counts, kind="stable")[: _COMPARED_CLASSES if classes > 2 else 1]:
+        if (mine := counts[code]) and (others := len(labels) - mine):
+            of_mine = np.bincount(which.compress(labels == code), minlength=len(ages)).cumsum()
+            gaps = np.abs(of_mine / mine - (of_all - of_mine) / others)
+            if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / mine + 1 / others):
                 age = max(age, ages[np.flatnonzero(gaps > _TOLERANCE)[-1] + 1] + 1)
     return math.inf if 2 * age > horizon and longest > horizon else age
 
@@ -58,7 +59,7 @@ def _lacks_a_class(counts: np.ndarray, rows: Rows, reference: Rows) -> bool:
     """Whether a class that is both predicted and usual has had no label, beyond all chance."""
     shares = [
         np.bincount(each.astype(np.intp), minlength=len(counts)) / len(each)
-        for each in (rows.prediction, reference.labelled().label)
+        for each in (rows.prediction, reference.label)
         if len(each)
     ]
     absent = (1 - np.min(shares, axis=0, initial=1)) ** counts.sum() * len(counts) < 1e-3

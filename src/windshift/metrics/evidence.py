@@ -6,12 +6,10 @@ It is in nats: where nothing is wrong, a value of x or more comes with probabili
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from windshift.core.arrays import Floats
 from windshift.metrics import measures
 from windshift.metrics.calibration import Calibration
-from windshift.metrics.catalog import LOSSES, Requirement
+from windshift.metrics.catalog import LOSSES, OF_SCORES, Requirement
 from windshift.metrics.regression import ErrorProfile
 from windshift.metrics.rows import Rows, Task
 
@@ -22,28 +20,31 @@ _BATCHES = 10
 def breach(task: Task, labelled: Rows, requirement: Requirement) -> tuple[float, float]:
     """The metric, and the evidence that it is past the bound: negative where it is within."""
     metric, at_least, bound = requirement
-    value = measures.realized(task, labelled, [metric])[measures.names_of(task).index(metric)]
-    if math.isnan(value):
-        return value, 0.0
     if metric in LOSSES:
-        losses = measures.row_losses(task, labelled, metric)
-        gap = losses.mean() - (bound**2 if metric == "rmse" else bound)
+        if not len(losses := measures.row_losses(task, metric, labelled)):
+            return math.nan, 0.0
+        mean, variance = _mean_and_variance(losses)
+        value, gap = (
+            (math.sqrt(mean), mean - bound**2) if metric == "rmse" else (mean, mean - bound)
+        )
         # As Student's t, since the spread is measured too.
-        evidence = (len(losses) - 1) / 2 * math.log1p(gap**2 / max(losses.var(), 1e-300))
+        evidence = (len(losses) - 1) / 2 * math.log1p(gap * gap / max(variance, 1e-300))
     else:
-        evidence = _trials(task, labelled, metric) * _divergence(value, bound)
-    return float(value), float(evidence if (value < bound) == at_least else -evidence)
+        counts, by_score = measures.Counts.of(task, labelled), metric in OF_SCORES
+        value = measures.value(task, metric, labelled) if by_score else float(counts.metric(metric))
+        if math.isnan(value):
+            return value, 0.0
+        evidence = _trials(counts, metric) * _divergence(value, bound)
+    return value, evidence if (value < bound) == at_least else -evidence
 
 
-def _trials(task: Task, labelled: Rows, metric: str) -> float:
+def _trials(rows: measures.Counts, metric: str) -> float:
     """A number of coin tosses whose share varies at least as much as the metric does."""
-    actual, predicted = (
-        np.bincount(each.astype(np.intp), minlength=task.classes)
-        for each in (labelled.label, labelled.prediction)
-    )
+    task, _, predicted, counts = rows
     if metric == "accuracy":
-        return len(labelled)
-    counts = {"precision": predicted, "f1": (actual + predicted) / 4}.get(metric, actual)
+        return float(counts.sum())
+    if metric in ("precision", "f1"):
+        counts = predicted if metric == "precision" else (counts + predicted) / 4
     if task.classes == 2 and metric != "balanced-accuracy":
         return float(counts.min() if metric == "roc-auc" else counts[task.positive])
     counts = counts[counts > 0]
@@ -53,6 +54,12 @@ def _trials(task: Task, labelled: Rows, metric: str) -> float:
 def _divergence(share: float, bound: float) -> float:
     bound = min(max(bound, 1e-9), 1 - 1e-9)
     return sum(p * math.log(p / q) for p, q in ((share, bound), (1 - share, 1 - bound)) if p > 0)
+
+
+def _mean_and_variance(values: Floats) -> tuple[float, float]:
+    mean = float(values.sum()) / len(values)
+    deviations = values - mean
+    return mean, float((deviations * deviations).sum()) / len(values)
 
 
 class Sample(NamedTuple):
@@ -67,11 +74,12 @@ class Sample(NamedTuple):
     def of(cls, losses: Floats) -> "Sample":
         if not len(losses):
             return cls(0, 0.0, 0.0, 1.0)
-        size, variance, inflation = len(losses) // _BATCHES, float(losses.var()), 1.0
-        if size and variance:
-            means = losses[-size * _BATCHES :].reshape(_BATCHES, size).mean(1)
-            inflation = max(float(size * means.var(ddof=1)) / variance, 1.0)
-        return cls(len(losses), float(losses.mean()), variance, inflation)
+        (mean, variance), inflation = _mean_and_variance(losses), 1.0
+        if (size := len(losses) // _BATCHES) and variance:
+            sums = losses[-size * _BATCHES :].reshape(_BATCHES, size).sum(1)
+            between = _mean_and_variance(sums)[1] * _BATCHES / (_BATCHES - 1)
+            inflation = max(between / size / variance, 1.0)
+        return cls(len(losses), mean, variance, inflation)
 
     def rise_from(self, earlier: "Sample") -> float:
         """The evidence that the mean is higher than the earlier one; negative where it is lower."""

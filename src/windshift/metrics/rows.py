@@ -27,6 +27,10 @@ class Rows:
     def __init__(self, values: Floats) -> None:
         self.values = values
 
+    @property
+    def has_prediction(self) -> Flags:
+        return ~np.isnan(self.values[:, PREDICTION])
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -44,13 +48,19 @@ class Rows:
         return both[np.argsort(both.row, kind="stable")[-most:]]
 
     def where(self, kept: Flags) -> "Rows":
-        return self if kept.all() else Rows(self.values.compress(kept, axis=0))
+        """A view if those are consecutive."""
+        if (count := np.count_nonzero(kept)) == len(kept):
+            return self
+        first = kept.argmax()
+        if np.count_nonzero(kept[first : first + count]) == count:
+            return self[first : first + count]
+        return Rows(self.values.compress(kept, axis=0))
 
     def latest(self, count: int) -> "Rows":
-        return self[max(len(self) - count, 0) :]
+        return Rows(self.values[max(len(self.values) - count, 0) :])
 
     def predicted(self) -> "Rows":
-        return self.where(~np.isnan(self.prediction))
+        return self.where(self.has_prediction)
 
     def labelled(self) -> "Rows":
         """Those with both a prediction and a label."""
@@ -69,37 +79,34 @@ class Task(NamedTuple):
     flipped: tuple[bool, bool] = (False, False)  # by predicted class: its score is the negative's
     is_named: bool = True  # else `positive` is a guess, which the scores may overrule
 
-    def oriented(self, rows: Rows) -> "Task":
+    def oriented(self, *parts: Rows) -> "Task":
         """A single score may be either class's probability, or that of the predicted class."""
         if self.classes != 2 or self.columns:
             return self
-        scored = ~np.isnan(rows.score)
-        negative, positive = (
-            rows.score[scored & (rows.prediction == code)]
-            for code in (1 - self.positive, self.positive)
-        )
-        if not len(negative):
-            return self
-        if len(positive) and negative.min() > positive.max():
+        predictions = np.concatenate([rows.prediction for rows in parts])
+        scores = np.concatenate([rows.score for rows in parts])
+        negative = scores.compress(predictions == 1 - self.positive)
+        positive = scores.compress(predictions == self.positive)
+        lowest = np.fmin.reduce(negative, initial=np.nan)
+        if lowest > np.fmax.reduce(positive, initial=np.nan):
             swapped = self._replace(positive=1 - self.positive)
             return self._replace(flipped=(True, True)) if self.is_named else swapped
-        is_cut = len(positive) and negative.max() < positive.min()
-        is_confidence = bool(negative.min() >= 0.5 and not is_cut)
-        return self._replace(
-            flipped=(is_confidence and self.positive == 1, is_confidence and self.positive == 0)
-        )
+        if not lowest >= 0.5 or np.fmax.reduce(negative) < np.fmin.reduce(positive, initial=np.nan):
+            return self
+        return self._replace(flipped=(self.positive == 1, self.positive == 0))
 
     def scores(self, rows: Rows) -> Floats:
-        """By row: the positive class's probability, every class's, or none."""
+        """A line of probabilities for the positive class, for every class, or for none."""
         if self.columns:
             columns = [self.columns[self.positive]] if self.classes == 2 else list(self.columns)
-            return rows.values[:, CLASS_SCORES:][:, columns]
+            return rows.values.T[CLASS_SCORES:][columns]
         if self.classes != 2:
-            return np.empty((len(rows), 0))
+            return np.empty((0, len(rows)))
         if not any(self.flipped):
-            return rows.score[:, None]
-        flipped = np.where(rows.prediction == 1, self.flipped[1], self.flipped[0])
-        return np.where(flipped, 1 - rows.score, rows.score)[:, None]
+            return rows.score[None]
+        # Where only one prediction's scores are flipped, it is the negative's.
+        flipped = all(self.flipped) or rows.prediction != self.positive
+        return np.abs(flipped - rows.score)[None]
 
     def losses(self, rows: Rows) -> Floats:
         """Of labelled rows: whether each was wrong, or by how much."""

@@ -21,6 +21,7 @@ _HOLDS = np.array([500.0, 2000.0, 8000.0, 64000.0])  # rows between jumps; the l
 _PRIOR_JUMPS = 2.0  # what the prior is worth beside the jumps that were seen
 _AT_FIRST = 0.5  # the probability that a jump came before the first label
 _SHAPE_LABELS = 20  # what the states' forms are worth; set so that the intervals hold
+_QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
 _UNIFORMS = np.random.default_rng(0).random(1 << 16)
 NORMALS = np.random.default_rng(1).standard_normal((2, DRAWS))
 
@@ -40,12 +41,12 @@ class Steps(NamedTuple):
 
     def counts(self, cells: int, earlier: Ints, own: Ints) -> Floats:
         """Labels by step and cell. A negative cell is no label."""
-        step, cell = np.append(self.of_earlier, self.of_rows + self.first), np.append(earlier, own)
-        used = (step >= 0) & (cell >= 0)
-        counts = np.bincount(
-            (step * cells + cell)[used], self.weights[used], len(self.gaps) * cells
-        )
-        return counts.reshape(-1, cells).astype(float)
+        step = np.concatenate([self.of_earlier, self.of_rows + self.first])
+        cell = np.concatenate([earlier, own])
+        used = (np.minimum(step, cell) >= 0).nonzero()[0]
+        places = (step * cells + cell).take(used)
+        counts = np.bincount(places, self.weights.take(used), len(self.gaps) * cells)
+        return np.asarray(counts, float).reshape(-1, cells)
 
     def misfit(self, counts: Floats, calibrated: float, departed: float) -> float:
         """The variance of the calibration itself, as one over a number of labels.
@@ -63,18 +64,21 @@ def steps_of(labelled: Rows, rows: Rows, budget: float) -> Steps:
     the one before it have earned, which its own outcome cannot affect.
     """
     earlier, window = labelled.row, rows.row
-    known = np.append(np.ones(len(earlier), bool), ~np.isnan(rows.label))
-    weights = np.zeros(len(known))
-    weights[known] = np.minimum(
-        np.diff(np.append(earlier, window)[known], prepend=-np.inf) * budget, 1
-    )
+    weights = np.concatenate([np.ones(len(earlier)), ~np.isnan(rows.label)])
+    if budget < 1:
+        known = weights > 0
+        earned = np.diff(np.append(earlier, window)[known], prepend=-np.inf) * budget
+        weights[known] = np.minimum(earned, 1)
     size = max(STEP, math.ceil((window[-1] - window[0] + 1) / MOST_STEPS))
-    own = ((window - window[0]) // size).astype(np.intp)
-    before, which = np.unique((earlier - window[0]) // size, return_inverse=True)
+    own = (window - window[0]).astype(np.intp) // size
+    before = (earlier - window[0]).astype(np.intp) // size
+    is_first = np.ones(len(before), bool)
+    is_first[1:] = before[1:] != before[:-1]
+    before = before[is_first]
     dropped = max(len(before) - MOST_STEPS, 0)
-    places = np.append(before[dropped:], np.arange(own[-1] + 1))
-    gaps = np.diff(places, prepend=places[0] - 1) * size
-    return Steps(which - dropped, own, len(before) - dropped, gaps, weights)
+    places = np.concatenate([before[dropped:], np.arange(own[-1] + 1)])
+    gaps = np.concatenate([[1], places[1:] - places[:-1]]) * size
+    return Steps(is_first.cumsum() - 1 - dropped, own, len(before) - dropped, gaps, weights)
 
 
 def drawn_states(steps: Steps, log_likelihood: Floats, departures: Floats) -> Ints:
@@ -83,19 +87,15 @@ def drawn_states(steps: Steps, log_likelihood: Floats, departures: Floats) -> In
     likelihood = np.exp(log_likelihood - log_likelihood.max(1, keepdims=True))
     jumps = -np.expm1(-steps.gaps / _HOLDS[:, None])
     jumps[:, 0] = _AT_FIRST
-    beliefs, stays = np.empty((2, len(_HOLDS), *likelihood.shape))
+    beliefs, stays = np.empty((2, len(_HOLDS), steps.own, len(prior)))
     evidence = np.zeros(len(_HOLDS))
-    _filter(likelihood, jumps, prior, np.empty_like(prior), beliefs, stays, evidence)
+    for hold, each in enumerate(zip(jumps, beliefs, stays, strict=True)):
+        belief = np.zeros(len(prior))
+        belief[0] = 1
+        evidence[hold] = _filter(likelihood, belief, _PRIOR_JUMPS * prior, *each)
     shares = np.exp(evidence - evidence.max()).cumsum()
-    holds = np.searchsorted(shares, (np.arange(DRAWS) + 0.5) / DRAWS * shares[-1])
     states = np.empty((steps.own, DRAWS), np.intp)
-    _draw(
-        beliefs[:, steps.first :].cumsum(2),
-        stays[:, steps.first :].copy(),
-        holds,
-        _UNIFORMS,
-        states,
-    )
+    _draw(beliefs.cumsum(2), stays, shares.searchsorted(_QUANTILES * shares[-1]), _UNIFORMS, states)
     return states
 
 
@@ -107,31 +107,30 @@ def central(draws: Floats) -> Ints:
 @entry
 def _filter(
     likelihood: Floats,
-    jumps: Floats,
-    prior: Floats,
+    belief: Floats,
     visited: Floats,
+    jumps: Floats,
     beliefs: Floats,
     stays: Floats,
-    evidence: Floats,
-) -> None:
-    """Each step's belief, and for each state the probability that it was held, not jumped to."""
-    for hold in range(len(jumps)):
-        visits = _PRIOR_JUMPS
-        for state in range(len(prior)):
-            visited[state] = _PRIOR_JUMPS * prior[state]
-        for step in range(len(likelihood)):
-            jump, total = jumps[hold, step], 0.0
-            for state in range(len(prior)):
-                held = (1 - jump) * (beliefs[hold, step - 1, state] if step else 1.0 * (state == 0))
-                expected = held + jump * visited[state] / visits
-                stays[hold, step, state] = held / expected
-                beliefs[hold, step, state] = expected * likelihood[step, state]
-                total += beliefs[hold, step, state]
-            for state in range(len(prior)):
-                beliefs[hold, step, state] /= total
-                visited[state] += jump * beliefs[hold, step, state]
-            visits += jump
-            evidence[hold] += math.log(total)
+) -> float:
+    """The labels' log-likelihood. For each of the last steps, it fills in the belief, and for each
+    state the probability that it was held, not jumped to."""
+    visits, evidence = _PRIOR_JUMPS, 0.0
+    for step in range(len(likelihood)):
+        jump, total, own = jumps[step], 0.0, max(step - len(likelihood) + len(beliefs), 0)
+        for state in range(len(belief)):
+            held = (1 - jump) * belief[state]
+            expected = held + jump / visits * visited[state]
+            stays[own, state] = held / expected
+            belief[state] = expected * likelihood[step, state]
+        for state in range(len(belief)):
+            total += belief[state]
+        for state in range(len(belief)):
+            belief[state] = beliefs[own, state] = belief[state] * (1 / total)
+            visited[state] += jump * belief[state]
+        visits += jump
+        evidence += math.log(total)
+    return evidence
 
 
 @entry
@@ -141,7 +140,7 @@ def _draw(cumulative: Floats, stays: Floats, holds: Ints, uniforms: Floats, stat
     for draw in range(len(holds)):
         hold, state = holds[draw], 0
         for step in range(last, -1, -1):
-            used = (used + 2) % len(uniforms)
+            used = used + 2 if used + 2 < len(uniforms) else 0
             if step == last or uniforms[used] >= stays[hold, step + 1, state]:
                 state, chosen = 0, uniforms[used + 1] * cumulative[hold, step, -1]
                 while cumulative[hold, step, state] < chosen:

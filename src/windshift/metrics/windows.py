@@ -1,8 +1,10 @@
 """Cuts a key's history into windows, and gives each its figures."""
 
 import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +14,7 @@ from windshift.metrics import classification, delays, measures, regression
 from windshift.metrics.baseline import FEWEST_LABELS, Baseline, fit
 from windshift.metrics.calibration import Calibration
 from windshift.metrics.catalog import MAX_WINDOW, OF_PREDICTIONS
-from windshift.metrics.history import FIRST_STRETCH, History
+from windshift.metrics.history import FIRST_STRETCH, History, joined
 from windshift.metrics.rows import Rows, Task
 from windshift.metrics.tracking import STEP, steps_of
 
@@ -37,10 +39,16 @@ class Windows:
     deployed: bool
     first_version: float = math.nan  # which the reference is taken to be of
     label_budget: float = 1.0
+    # Given the means to work out `fair_age`, it may give the result of an earlier time.
+    remembered: Callable[[Callable[[], float]], float] = operator.call
 
     @cached_property
     def task(self) -> Task:
-        return self.given.oriented(self.history.baseline.rows.latest(RECENT) + self.recent)
+        return self.given.oriented(self.history.baseline.rows.latest(RECENT), self.recent)
+
+    def task_for(self, metric: str) -> Task:
+        """As good as `task` for this metric, and often quicker."""
+        return self.given if self.given.is_named and metric in OF_PREDICTIONS else self.task
 
     @cached_property
     def recent(self) -> Rows:
@@ -48,9 +56,8 @@ class Windows:
 
     @cached_property
     def fair_age(self) -> float:
-        return delays.fair_age(
-            self.history.open, self.history.baseline.labelled, self.given.classes
-        )
+        rows, reference = self.history.open, self.history.baseline.labelled
+        return self.remembered(partial(delays.fair_age, rows, reference, self.given.classes))
 
     @cached_property
     def standard(self) -> Baseline:
@@ -60,18 +67,18 @@ class Windows:
             return history.baseline
         rows, later = history.first, history.open
         if len(rows) < FIRST_STRETCH and len(later):
-            wanted = delays.is_fair(later, later.row[-1], self.fair_age) & ~np.isnan(
-                later.prediction
-            )
-            wanted &= later.row > rows.row.max(initial=-1)
-            rows += later[np.flatnonzero(wanted)[: FIRST_STRETCH - len(rows)]]
+            wanted = delays.is_fair(later, later.row[-1], self.fair_age)
+            wanted &= later.has_prediction & (later.row > rows.row.max(initial=-1))
+            rows += Rows(later.values.take(wanted.nonzero()[0][: FIRST_STRETCH - len(rows)], 0))
         return Baseline(rows)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The metrics that the columns allow."""
-        task, rows = self.task, self.recent + self.history.baseline.rows.latest(1)
-        has_scores = not task.classes or not np.isnan(task.scores(rows)).all()
+        task, parts = self.task, (self.recent, self.history.baseline.rows.latest(1))
+        has_scores = not task.classes or not all(
+            np.isnan(task.scores(each)).all() for each in parts
+        )
         return measures.names_of(task) if has_scores else OF_PREDICTIONS
 
     @property
@@ -86,7 +93,7 @@ class Windows:
     def lines(self, latest: int | None = None) -> Floats:
         """Of every window that is kept, or of the latest few."""
         bounds = self.bounds() if latest is None else self.bounds()[-latest - 1 :]
-        lines = self.history.with_closed(self._lines(bounds[:-1], bounds[1:]))
+        lines = joined([self.history.closed, self._lines(bounds[:-1], bounds[1:])])
         return lines if latest is None else lines[-latest:]
 
     def close(self, reachable: Ints, kept_labels: int) -> None:
@@ -107,26 +114,27 @@ class Windows:
             following = np.nan_to_num(np.append(rows.time[1:], np.nan), nan=np.inf)
             monday = 4 * _DAY if self.size % _WEEK == 0 else 0
             periods = np.fmax.accumulate((np.minimum(rows.time, following) - monday) // self.size)
-            starts = np.union1d(starts, np.flatnonzero(periods[1:] > periods[:-1]) + 1)
+            starts = np.union1d(starts, np.flatnonzero(periods[1:] > periods[:-1]) + 1).tolist()
             most = MAX_WINDOW
-        runs = pairwise([*starts.tolist(), len(rows)])
+        runs = pairwise([*starts, len(rows)])
         return np.array([*(start for run in runs for start in range(*run, most)), len(rows)])
 
     def fair(self, rows: Rows) -> Rows:
         """Without the labels that may be a biased sample."""
+        if not self.fair_age:
+            return rows
         return rows.with_labels(delays.is_fair(rows, self.history.open.row[-1], self.fair_age))
 
     def labels_before(self, stop: int, now: float, most: int) -> Rows:
         """The latest fair labels, as of row `now`, of the rows before open row `stop`."""
-        rows, found, span = self.history.open, self.history.open[:0], 2 * most
-        before = rows.row[stop] if stop < len(rows) else math.inf
+        rows, earlier, span = self.history.open, self.history.earlier, 2 * most
+        found, before = rows[:0], rows.row[stop] if stop < len(rows) else math.inf
         stop = min(stop, -(-self.history.labelled_stop() // STEP) * STEP)
-        while stop > 0 and len(found) < most:
+        while stop > 0 and (wanted := most - len(found)):
             part = rows[max(stop - span, 0) : stop]
-            is_fair = delays.is_fair(part, now, self.fair_age)
-            found = part.where(is_fair).labelled().latest(most - len(found)) + found
+            part = part.where(delays.is_fair(part, now, self.fair_age) & part.has_prediction)
+            found = part.latest(wanted) + found if len(found) else part.latest(wanted)
             stop, span = stop - span, 2 * span
-        earlier = self.history.earlier
         if not len(earlier) or (len(found) == most and earlier.row[-1] < found.row[0]):
             return found
         is_fair = delays.is_fair(earlier, now, self.fair_age) & (earlier.row < before)
@@ -143,27 +151,8 @@ class Windows:
 
     def figures(self, start: int, stop: int) -> tuple[int, Floats]:
         """Of these open rows: how many have labels, and by metric, the FIGURES."""
-        whole, task = self.history.open[start:stop], self.task
-        rows = whole.predicted()
-        labelled = rows.labelled()
-        found = np.repeat(measures.realized(task, labelled)[:, None], len(FIGURES), axis=1)
-        if len(labelled) < len(rows):
-            rows = self.fair(whole).predicted()
-            earlier = self.labels_before(start, whole.row[-1], EARLIER_LABELS)
-            earlier = earlier.where(~(np.abs(earlier.version - rows.version[-1]) > 0))
-            if self.is_calibrated(rows):
-                fitted, trust = (
-                    self.history.baseline.fitted(task),
-                    self.history.baseline.trust(rows),
-                )
-            else:
-                fitted, trust = fit(task, earlier + rows.labelled(), rows), 1.0
-            steps = steps_of(earlier, rows, self.label_budget)
-            if isinstance(fitted, Calibration):
-                found[:, 1:] = classification.estimated(fitted, rows, earlier, steps, trust)
-            else:
-                found[:, 1:] = regression.estimated(fitted, rows, earlier, steps, trust)
-        return len(labelled), found
+        labels, figures = self._figures(start, np.array([stop - start]))
+        return int(labels[0]), figures[0]
 
     def recent_loss(self) -> float:
         """The error rate or the mean absolute error of the recent rows, as estimated."""
@@ -172,12 +161,44 @@ class Windows:
         return float(1 - estimate if self.task.classes else estimate)
 
     def _lines(self, starts: Ints, stops: Ints) -> Floats:
-        rows = self.history.open
+        rows, sizes = self.history.open, stops - starts
         width = len(PLACE) + len(FIGURES) * len(measures.names_of(self.given))
         lines = np.empty((len(starts), width))
         firsts, lasts = rows[starts], rows[stops - 1]
         lines[:, :4] = np.array([firsts.row, lasts.row, firsts.time, lasts.time]).T
-        for line, start, stop in zip(lines, starts.tolist(), stops.tolist(), strict=True):
-            line[4], figures = self.figures(start, stop)
-            line[5:] = figures.ravel()
+        # Windows that adjoin are measured together, up to a batch of rows and classes.
+        batch = (sizes + self.given.classes).cumsum() // measures.BATCH
+        breaks = ((starts[1:] != stops[:-1]) | (batch[1:] != batch[:-1])).nonzero()[0] + 1
+        for first, last in pairwise([0, *breaks.tolist(), len(lines)] if len(lines) else []):
+            lines[first:last, 4], figures = self._figures(starts[first], sizes[first:last])
+            lines[first:last, 5:] = figures.reshape(last - first, -1)
         return lines
+
+    def _figures(self, start: int, sizes: Ints) -> tuple[Ints, Floats]:
+        """As `figures`, by window, of those that follow one another from an open row."""
+        stops = start + sizes.cumsum()
+        rows = self.history.open[start : stops[-1]]
+        predicted = rows.has_prediction
+        labelled = predicted & ~np.isnan(rows.label)
+        labels = measures.window_sums(labelled, sizes)
+        found = np.full((len(sizes), len(measures.names_of(self.given)), len(FIGURES)), np.nan)
+        if len(filled := labels.nonzero()[0]):
+            realized = measures.by_window(self.task, rows.where(labelled), labels[filled])
+            found[filled] = realized.T[..., None]
+        for at in (labels < measures.window_sums(predicted, sizes)).nonzero()[0]:
+            found[at, :, 1:] = self._estimated(stops[at] - sizes[at], stops[at])
+        return labels, found
+
+    def _estimated(self, start: int, stop: int) -> Floats:
+        whole, task, baseline = self.history.open[start:stop], self.task, self.history.baseline
+        rows = self.fair(whole).predicted()
+        earlier = self.labels_before(start, whole.row[-1], EARLIER_LABELS)
+        earlier = earlier.where(~(np.abs(earlier.version - rows.version[-1]) > 0))
+        if self.is_calibrated(rows):
+            fitted, trust = baseline.fitted(task), baseline.trust(rows)
+        else:
+            fitted, trust = fit(task, earlier + rows.labelled(), rows), 1.0
+        steps = steps_of(earlier, rows, self.label_budget)
+        if isinstance(fitted, Calibration):
+            return classification.estimated(fitted, rows, earlier, steps, trust)
+        return regression.estimated(fitted, rows, earlier, steps, trust)

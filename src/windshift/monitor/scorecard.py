@@ -1,7 +1,9 @@
 """One key's metrics: empties the loop's journal into their history, and has them reviewed."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from windshift.auto.reviews import concerns, expected_falls, model_versions, requirements
 from windshift.events import Finding
 from windshift.metrics.catalog import Requirement
-from windshift.metrics.history import REFERENCE_ROWS
+from windshift.metrics.history import CLOSING_ROWS, REFERENCE_ROWS
 from windshift.metrics.rows import Task
 from windshift.metrics.windows import Windows
 from windshift.monitor.journal import NEVER
@@ -18,8 +20,6 @@ from windshift.streams.classes import canonical, positive_of
 
 if TYPE_CHECKING:
     from windshift.monitor.stream import Stream
-
-_CLOSING_ROWS = 8192  # between closings of windows, at least
 
 
 class Scorecard:
@@ -30,7 +30,7 @@ class Scorecard:
     def memory(self) -> dict[str, Any]:
         """Saved with the stream's. It appears at the first review."""
         if "reviews" not in self.stream.memory:
-            own = {"labels": 0, "close_at": _CLOSING_ROWS, "fair_age": 0, "fair_until": 0}
+            own = {"labels": 0, "close_at": CLOSING_ROWS, "fair_age": 0, "fair_until": 0}
             self.stream.memory["reviews"] = concerns.new_memory() | own
         return self.stream.memory["reviews"]
 
@@ -41,27 +41,28 @@ class Scorecard:
 
     def attend(self) -> list[Finding]:
         """Do what the journal stopped the loop for."""
-        stream, counts = self.stream, self.stream.journal.counts[0]
+        stream, counts, history = self.stream, self.stream.journal.counts, self.history
         self.flush()
-        if stream.now.in_reference and len(self.history.open) > 2 * REFERENCE_ROWS:
-            self.history.keep_reference()
-        rows, labels, found = stream.rows, int(counts.labels), []
-        by_rows, by_labels = rows >= counts.review_rows, labels >= counts.review_labels
-        if not (by_rows or by_labels):
+        if len(history.open) > 2 * REFERENCE_ROWS and stream.now.in_reference:
+            history.keep_reference()
+        rows, labels, found = stream.rows, counts["labels"].item(), []
+        by_rows = rows >= counts["review_rows"].item()
+        if not (by_rows or labels >= counts["review_labels"].item()):
             return []
-        if len(self.history.open):
-            found = self._review(by_rows, range(self.memory["labels"], labels))
-            if rows >= self.memory["close_at"]:
+        memory = self.memory
+        if len(history.open):
+            found = self._review(by_rows, range(memory["labels"], labels))
+            if rows >= memory["close_at"]:
                 self._close()
         if by_rows:
             is_idle = not (self._expects or stream.spec.roles.version)
-            counts.review_rows = max(rows + concerns.ROWS, self.memory["close_at"] * is_idle)
-        if stream.spec.reviews_labels or self.memory["concerns"]:
+            counts["review_rows"] = max(rows + concerns.ROWS, memory["close_at"] * is_idle)
+        if stream.spec.reviews_labels or memory["concerns"]:
             # A look at many open rows costs more.
-            counts.review_labels = labels + max(concerns.LABELS, len(self.history.open) // 4000)
+            counts["review_labels"] = labels + max(concerns.LABELS, len(history.open) // 4000)
         else:
-            counts.review_labels = NEVER
-        self.memory["labels"] = labels
+            counts["review_labels"] = NEVER
+        memory["labels"] = labels
         return found
 
     def begin_reference(self) -> None:
@@ -71,14 +72,14 @@ class Scorecard:
     def end_reference(self) -> None:
         self.flush()
         self.history.end_reference()
-        self.stream.baseline, counts = (
-            self.history.baseline,
-            self.stream.journal.counts[0],
-        )
+        self.stream.baseline, counts = self.history.baseline, self.stream.journal.counts[0]
         counts.labels, (counts.review_rows, counts.review_labels) = 0, self.stream.spec.first_review
 
     def windows(self) -> Windows:
         self.flush()
+        return self._windows()
+
+    def _windows(self) -> Windows:
         spec, versions = self.stream.spec, self.stream.memory.get("reviews", {}).get("versions")
         first = versions[0]["number"] if versions else math.nan
         budget = spec.settings.label_budget or 1.0
@@ -120,23 +121,29 @@ class Scorecard:
         return self.stream.deployed and self.history.baseline.has_labels
 
     def _review(self, by_rows: bool, labels: range) -> list[Finding]:
-        spec, memory, found = self.stream.spec, self.memory, []
-        is_falling = expected_falls.is_falling(memory)
-        lacks_labels = np.isnan(self.history.open.label[-concerns.LABELS :]).mean() > 0.5
-        expects = is_falling or (by_rows and self._expects and lacks_labels)
+        spec, found = self.stream.spec, []
+        expects = expected_falls.is_falling(self.memory)
+        if by_rows and self._expects and not expects:
+            latest = self.history.open.label[-concerns.LABELS :]
+            expects = 2 * int(np.count_nonzero(np.isnan(latest))) > len(latest)
         if not (expects or spec.reviews_labels):
             return []
-        windows = self.windows()
-        if labels.stop >= memory["fair_until"]:  # it takes a pass over all open rows
-            memory["fair_age"] = min(windows.fair_age, NEVER)
-            memory["fair_until"] = labels.stop + 1 + min(labels.stop, len(self.history.open)) // 8
-        windows.fair_age, review = memory["fair_age"], self._look(windows)
+        windows = self._windows()
+        windows.remembered, review = partial(self._fair_age, labels.stop), self._look(windows)
         for requirement in spec.settings.require:
             found += requirements.review_requirement(
                 review, Requirement.parsed(requirement), labels
             )
         found += model_versions.review_versions(review) if spec.roles.version else []
         return found + (expected_falls.review_expectation(review) if expects else [])
+
+    def _fair_age(self, labels: int, measure: Callable[[], float]) -> float:
+        """It takes a pass over all open rows, so it serves for an eighth more labels."""
+        memory = self.memory
+        if labels >= memory["fair_until"]:
+            memory["fair_age"] = min(measure(), NEVER)
+            memory["fair_until"] = labels + 1 + min(labels, len(self.history.open)) // 8
+        return memory["fair_age"]
 
     def _look(self, windows: Windows) -> concerns.Review:
         stream, spec = self.stream, self.stream.spec
@@ -154,22 +161,29 @@ class Scorecard:
         stream = self.stream
         reachable = stream.bookkeeping.pending.in_order()["row"]
         kept = requirements.SPANS[-1] if stream.spec.settings.require else HISTORY
-        self.windows().close(reachable, kept)
-        self.memory["close_at"] = stream.rows + max(_CLOSING_ROWS, len(self.history.open) // 4)
+        self._windows().close(reachable, kept)
+        self.memory["close_at"] = stream.rows + max(CLOSING_ROWS, len(self.history.open) // 4)
 
     def _task(self) -> Task:
         stream, spec = self.stream, self.stream.spec
         if spec.targets.is_regression:
             return Task(0)
-        numbers = stream.bookkeeping.codebook.classes[: stream.layout.seen[0].classes].tolist()
+        count = stream.layout.seen["classes"].item()
+        numbers = stream.bookkeeping.codebook.classes[:count].tolist()
+        if spec.classes.sided and count <= 2 and len(spec.roles.class_scores) <= 2:
+            return Task(2, numbers.index(1) if 1 in numbers else min(count, 1))
         values = [spec.classes.values[number] for number in numbers]
-        columns = _columns(values, spec.roles.class_scores)
-        if (classes := max(len(values), len(columns), 2)) > 2:
-            return Task(classes, columns=columns)
-        if spec.classes.sided:
-            return Task(2, numbers.index(1) if 1 in numbers else min(len(numbers), 1))
-        positive, is_named = positive_of(values, spec.settings.positive)
-        return Task(2, positive, columns, is_named=is_named)
+        return _task_of(spec.roles.class_scores, spec.settings.positive, *values)
+
+
+@lru_cache(typed=True)
+def _task_of(score_names: tuple[str, ...], chosen: Any, *values: Any) -> Task:
+    """Of a key whose classes are `values`, where the user has `chosen` the positive one or none."""
+    columns = _columns(list(values), score_names)
+    if (classes := max(len(values), len(columns), 2)) > 2:
+        return Task(classes, columns=columns)
+    positive, is_named = positive_of(list(values), chosen)
+    return Task(2, positive, columns, is_named=is_named)
 
 
 def _columns(classes: list[Any], names: tuple[str, ...]) -> tuple[int, ...]:

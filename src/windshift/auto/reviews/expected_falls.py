@@ -25,24 +25,25 @@ def review_expectation(review: Review) -> list[Finding]:
     rows, baseline = windows.recent.predicted(), windows.history.baseline
     if not len(rows) or not windows.is_calibrated(rows):
         return _end(review, "The model has been replaced", math.nan) if is_open else []
-    usual, losses = (
-        baseline.expected(windows.task),
-        expected_losses(baseline.fitted(windows.task), rows),
-    )
-    usual, now = usual._replace(inflation=min(usual.inflation, _MOST_INFLATION)), Sample.of(losses)
+    usual = baseline.expected(windows.task)
+    losses = expected_losses(baseline.fitted(windows.task), rows)
+    expected = float(losses.sum()) / len(losses)
     notable = min(SMALLEST_RISE, usual.mean) if windows.task.classes else RELATIVE_RISE * usual.mean
-    if is_open and now.mean < usual.mean + notable / 2:
-        return _end(review, "The predictions are like the reference's again", now.mean)
+    if is_open and expected < usual.mean + notable / 2:
+        return _end(review, "The predictions are like the reference's again", expected)
     if is_open and not review.memory["expected"]["incident"] and review.level() != "degraded":
         review.memory["expected"]["until"] = review.row  # newer rows may start another incident
         return []
     if is_open:
-        return _weigh_labels(review, now.mean, notable)
-    if now.mean < usual.mean + notable or now.rise_from(usual) < review.threshold(ROWS):
+        return _weigh_labels(review, expected, notable)
+    if expected < usual.mean + notable:
         return []
-    if windows.recent_loss() < usual.mean + notable or review.level() == "degraded":
+    usual = usual._replace(inflation=min(usual.inflation, _MOST_INFLATION))
+    if Sample.of(losses).rise_from(usual) < review.threshold(ROWS):
+        return []
+    if review.level() == "degraded" or windows.recent_loss() < usual.mean + notable:
         return []  # labels have spoken already
-    start = int(np.argmin(np.cumsum(np.append(0, losses[:-1] - (usual.mean + now.mean) / 2))))
+    start = int(np.argmin(np.cumsum(np.append(0, losses[:-1] - (usual.mean + expected) / 2))))
     onset, after = int(rows.row[start]), float(losses[start:].mean())
     summary = (
         f"The {review.measure} is expected to have risen from {review.shown(usual.mean)} to "

@@ -72,34 +72,38 @@ def version_note(review: Review) -> str | None:
 def _newest(review: Review) -> Version | None:
     """Of those in use, the one that came last, if another came before it."""
     known, windows = review.memory["versions"], review.windows
-    rows = windows.history.baseline.rows.latest(0 if known else 1) + windows.recent
+    rows = windows.recent if known else windows.history.baseline.rows.latest(1) + windows.recent
     rows = rows.where(~np.isnan(rows.version))
-    numbers, firsts = np.unique(rows.version, return_index=True)
-    for first in sorted(firsts[~np.isin(numbers, [each["number"] for each in known])]):
-        since, before = 0, None
+    for number in _numbers(rows):
+        if any(number == each["number"] for each in known):
+            continue
+        first, since, before = (rows.version == number).argmax(), 0, None
         if known:
-            since, before = (
-                int(rows.row[first]),
-                int(rows.version[first - 1]) if first else known[-1]["number"],
-            )
-        number = int(rows.version[first])
+            since = int(rows.row[first])
+            before = int(rows.version[first - 1]) if first else known[-1]["number"]
         known.append(
             {"number": number, "since": since, "before": before, "old": {}, "settled": False}
         )
-    serving = set(rows.latest(_SERVING).version.tolist())
+    serving = _numbers(rows.latest(_SERVING))
     newest = next((each for each in known[::-1] if each["number"] in serving), None)
     return newest if newest and newest["before"] is not None else None
+
+
+def _numbers(rows: Rows) -> list[int]:
+    """Of their versions, in order of appearance."""
+    versions = rows.version.astype(np.intp)
+    changes = versions[1:].compress(versions[1:] != versions[:-1])
+    return list(dict.fromkeys(versions[:1].tolist() + changes.tolist()))
 
 
 def _compared(review: Review, version: Version) -> dict[str, tuple[Sample, Sample]]:
     """By measure, the version's losses and its predecessor's."""
     windows, overall = review.windows, review.measure
-    rows = windows.history.baseline.labelled.latest(JUDGED_LABELS) + windows.latest_labels(
-        JUDGED_LABELS
+    parts = (
+        windows.history.baseline.labelled.latest(JUDGED_LABELS),
+        windows.latest_labels(JUDGED_LABELS),
     )
-    new, old = (
-        _samples(review, rows.where(rows.version == version[each])) for each in ("number", "before")
-    )
+    new, old = (_samples(review, parts, version[each]) for each in ("number", "before"))
     # The predecessor's labels pass out of reach, so its fullest figures are kept.
     kept = {name: Sample(*each) for name, each in version["old"].items()}
     old = kept if kept and kept[overall].size > old[overall].size else old
@@ -110,13 +114,15 @@ def _compared(review: Review, version: Version) -> dict[str, tuple[Sample, Sampl
     return {name: (new[name], old[name]) for name in new if name in old}
 
 
-def _samples(review: Review, rows: Rows) -> dict[str, Sample]:
-    task = review.windows.given
-    samples = {review.measure: Sample.of(losses := task.losses(rows))}
-    for code in np.unique(rows.label).astype(int).tolist() if task.classes == 2 else []:
-        samples[f"error rate on {review.class_name(code)!r}"] = Sample.of(
-            losses[rows.label == code]
-        )
+def _samples(review: Review, parts: tuple[Rows, ...], number: int) -> dict[str, Sample]:
+    task, parts = review.windows.given, tuple(rows.where(rows.version == number) for rows in parts)
+    losses = np.concatenate([task.losses(rows) for rows in parts])
+    samples = {review.measure: Sample.of(losses)}
+    if task.classes == 2:
+        labels = np.concatenate([rows.label for rows in parts])
+        for code in range(2):
+            if len(own := losses.compress(labels == code)):
+                samples[f"error rate on {review.class_name(code)!r}"] = Sample.of(own)
     return samples
 
 

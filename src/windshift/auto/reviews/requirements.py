@@ -24,7 +24,7 @@ def review_requirement(review: Review, requirement: Requirement, labels: range) 
     rows = rows.where(rows.row >= (breached.since if breached else cleared.get(topic, 0)))
     for span in spans if len(rows) else []:
         latest = rows.latest(span)
-        value, evidence = breach(review.windows.task, latest, requirement)
+        value, evidence = breach(review.windows.task_for(metric), latest, requirement)
         onset, is_long = int(latest.row[0]), len(latest) >= _LONG
         figure = "undefined" if math.isnan(value) else shown(metric, value)
         basis = f"{metric} is {figure} on the last {len(latest):,} labels."
