@@ -63,6 +63,10 @@ def test_methods_are_ranked_beside_the_baselines():
     assert (standings["ddm"].hits, standings["never adapt"].misses) == (1, 1)
 
 
+def test_drifts_may_be_an_array():
+    assert compared(drifts=np.array([5000, 3000]))["ddm"].hits == 1
+
+
 def test_the_timer_relearns_from_the_rows_of_its_last_period():
     standing = compared([], relearn_every=700)["relearn every 700 rows"]
     right = 0

@@ -207,12 +207,11 @@ class Detector(ABC):
         header, arrays, _ = archive.read(path)
         saved = header.get("detector", "no detector")
         require(saved == cls.__name__, f"{path} holds {saved}, not {cls.__name__}")
+        detector = cls.__new__(cls)
         try:
-            detector = cls(**header["parameters"])
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{path} holds other parameters than {saved} has") from error
-        alone = detector._box.state
-        restore(alone, {**arrays, "domain": alone.domain})  # indices rely on the class's own domain
+            detector.__setstate__((header["parameters"], arrays))
+        except (LookupError, TypeError) as error:
+            raise InputError(f"{path} holds another kind of {saved}") from error
         return detector
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -220,7 +219,8 @@ class Detector(ABC):
 
     def __setstate__(self, saved: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
         type(self).__init__(self, **saved[0])
-        restore(self._box.state, saved[1])
+        alone = self._box.state
+        restore(alone, saved[1] | {"domain": alone.domain})  # indices rely on the class's own
 
     def _first_step(self, box: Box, x: float) -> int:
         """Compile on first use, as a monitor needs only `start`."""

@@ -49,7 +49,7 @@ class HLFR(LFR):
 
     def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
         window = new_window(capacity, 2 * self.window)
-        return Hierarchy(
+        return HLFRState(
             scalars(wait=self.window, proposals=0),
             super().start(capacity),
             window,
@@ -58,7 +58,7 @@ class HLFR(LFR):
             rng=generator(seed),
         )
 
-    def decide(self, state: "Hierarchy", layout: Layout) -> Verdict | None:
+    def decide(self, state: "HLFRState", layout: Layout) -> Verdict | None:
         window, places = state.window, state.window.order()
         before, after = places[: -self.window], places[-self.window :]
         onset, state.onsets[before[-1]] = int(state.onsets[before[-1]]), -1
@@ -77,7 +77,7 @@ class HLFR(LFR):
 
 
 @state
-class Hierarchy(NamedTuple):
+class HLFRState(NamedTuple):
     scalars: Scalars
     rates: FourRates
     window: Window

@@ -2,13 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from windshift.core import archive
 from windshift.core.arrays import Floats, Ints, grown, restore, within
 from windshift.core.box import Box
 from windshift.core.jit import entry
@@ -17,9 +15,7 @@ from windshift.detectors.base import DRIFT, NUMBERS, STABLE, Detector, Status
 from windshift.errors import InputError, require
 
 MAX_CLASSES = 1024
-NO_ROOM = Capacity(
-    features=0, classes=0, rows=2**62
-)  # before the first row; windows are at full size
+NO_ROOM = Capacity(features=0, classes=0, rows=2**62)  # before any row; windows are at full size
 
 
 class RowState(Protocol):
@@ -102,17 +98,6 @@ class RowDetector(Detector):
     def reset(self) -> None:
         """Forget every row."""
         self._adopt(self._blank(NO_ROOM))
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        header, arrays, _ = archive.read(path)
-        require(header.get("detector") == cls.__name__, f"{path} holds no {cls.__name__}")
-        detector = cls.__new__(cls)
-        try:
-            detector.__setstate__((header["parameters"], arrays))
-        except (LookupError, TypeError) as error:
-            raise InputError(f"{path} holds another kind of {cls.__name__}") from error
-        return detector
 
     def __setstate__(self, saved: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
         parameters, arrays = saved

@@ -117,13 +117,14 @@ def compare(
     features = batch.arrow()
     labels: Any = np.nan_to_num(classes.encode(batch.columns["y"]), nan=-1).astype(np.int32)
     require((labels >= 0).any(), "a comparison needs rows with labels")
+    drifts = None if drifts is None else sorted(map(int, drifts))
     planted = swap is not None or shift is not None
     require(planted or not (shuffle and drifts), "shuffling removes the drifts that were named")
     if drifts is None:
         drifts = [batch.rows // 2] if planted else [] if shuffle else None
     for row in drifts or []:
         require(0 <= row < batch.rows, f"the drift at {row:,} is outside the {batch.rows:,} rows")
-    score([], [], tolerance)
+    score([], [], tolerance)  # refuses a bad tolerance before the long runs
     whole = isinstance(relearn_every, numbers.Integral) and 1 <= relearn_every <= NEVER
     require(whole, f"the timer's period must be a whole number of rows, not {relearn_every!r}")
 
@@ -159,10 +160,8 @@ def compare(
     def trial(name: str) -> tuple[Standing, np.ndarray]:
         started = time.thread_time()
         result = monitors.pop(name).run(features, pa.array(labels, mask=labels < 0))
-        took, predictions = (
-            time.thread_time() - started,
-            np.array([*result.classes, -1])[result.predicted],
-        )
+        took = time.thread_time() - started
+        predictions = np.array([*result.classes, -1])[result.predicted]
         on_done(name)
         used = int(result.label_used.sum())
         return standing(name, predictions, result.events, used, took), result.label_used
@@ -173,7 +172,7 @@ def compare(
     standings = [each for each, _ in trials]
     standings.append(standing(LAST_LABEL, last_label(labels, shown), [], int(shown.sum()), 0.0))
     standings.sort(key=_badness)
-    return Comparison(standings, batch.rows, None if drifts is None else sorted(drifts), tolerance)
+    return Comparison(standings, batch.rows, drifts, tolerance)
 
 
 def accuracy_curve(right: np.ndarray) -> list[float]:

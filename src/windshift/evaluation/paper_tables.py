@@ -13,6 +13,7 @@ import numpy as np
 from windshift.evaluation import paper
 from windshift.evaluation.paper import STREAMS, Results, Setup, mean_and_margin
 
+_MAIN = [*paper.READINGS, *paper.BASELINES, *paper.ADDED]
 _HEADINGS = {  # and the decimals shown
     "delay": ("Delay", 1),
     "hits": ("True detections", 2),
@@ -37,14 +38,13 @@ class Table(NamedTuple):
 
 def tables(results: Results) -> list[Table]:
     """A cell is the mean ± half its 95% interval, with the published figure in brackets."""
-    main = [*paper.READINGS, *paper.BASELINES, *paper.ADDED]
     made = [
         Table(
             f"{stream.title()} (the paper's Table {number})",
             ["Method", *(heading for heading, _ in _HEADINGS.values())],
             [
                 [setup.title, *(_beside(results, setup, stream, name) for name in _HEADINGS)]
-                for setup in main
+                for setup in _MAIN
             ],
         )
         for number, stream in enumerate(STREAMS, 2)
@@ -54,7 +54,7 @@ def tables(results: Results) -> list[Table]:
     thresholds = [setup for setups in paper.THRESHOLDS.values() for setup in setups.values()]
     return [
         *made,
-        _across("The same streams with no drift, scored at the same rows", results, main, calm),
+        _across("The same streams with no drift, scored at the same rows", results, _MAIN, calm),
         _across("The threshold λ (the paper's Figure 5)", results, thresholds, varied),
         _clustering(results),
     ]
@@ -78,8 +78,7 @@ def write_plots(path: Path, results: Results, rows: int) -> None:
     def mean(setup: Setup, name: str, streams: Sequence[str] = STREAMS) -> Any:
         return np.mean([run[name] for each in streams for run in results[setup, each]], axis=0)
 
-    main = [*paper.READINGS, *paper.BASELINES, *paper.ADDED]
-    points = {setup.title: (mean(setup, "false_alarms"), mean(setup, "delay")) for setup in main}
+    points = {setup.title: (mean(setup, "false_alarms"), mean(setup, "delay")) for setup in _MAIN}
     title = "Delay against false alarms a stream, over Sine1, Sine2 and Mixed"
     figures = [plots.delay_against_false_alarms(title, points)]
     for setups in paper.THRESHOLDS.values():
@@ -91,7 +90,7 @@ def write_plots(path: Path, results: Results, rows: int) -> None:
             for name in ("false_alarms", "delay", "mean_accuracy")
         }
         figures.append(plots.panels(setups[100].title, "λ", lines))
-    drawn = [setup for setup in main if setup.learner != "perceptron" and setup.method != "timer"]
+    drawn = [setup for setup in _MAIN if setup.learner != "perceptron" and setup.method != "timer"]
     for stream in STREAMS:
         curves = {setup.title: mean(setup, "curve", [stream]) for setup in drawn}
         title = f"Accuracy along {stream.title()}"

@@ -139,7 +139,7 @@ class TreeModel(NamedTuple):
         self.profiles.clear(p)
         return p
 
-    def sprout(self, at: int) -> None:
+    def clear_leaf(self, at: int) -> None:
         node = self.nodes[at]
         node.child = node.waited = node.lead = 0
         for c in range(self.weights.shape[1]):
@@ -156,7 +156,7 @@ class TreeModel(NamedTuple):
         s = self.scalars[0]
         s.rows = s.classes = s.spares = s.leaf = 0
         s.nodes = s.profiles = 1
-        self.sprout(0)
+        self.clear_leaf(0)
 
     def is_valid(self) -> bool:
         s = self.scalars[0]
@@ -229,7 +229,7 @@ def _hand_down(tree: TreeModel, parent: int) -> None:
     s, node = tree.scalars[0], tree.nodes[parent]
     s.nodes += node.branches
     for child in range(node.child, s.nodes):
-        tree.sprout(child)
+        tree.clear_leaf(child)
     member = 0
     for c in range(s.classes):
         if tree.profile[parent, c]:

@@ -40,7 +40,7 @@ class Blend(NamedTuple):
         softmax(self.chances, classes, top)
 
     def learn(self, votes: Floats, classes: int, y: int, delay: int, weight: float) -> None:
-        """Learn from the votes last predicted from, whose label came `delay` rows late."""
+        """Learn from the votes last given to `predict`, whose label came `delay` rows late."""
         miss = 1.0 - self.chances[y]
         if miss < 0.002:
             return
@@ -78,7 +78,7 @@ class Blend(NamedTuple):
         s.wander = min(max(s.wander * (1 + 0.005 * agreement / s.usual), LEAST_WANDER), MOST_WANDER)
         return s.wander
 
-    def note(self, y: int, classes: int) -> None:
+    def see_label(self, y: int, classes: int) -> None:
         """Update the two members that see labels only: the last one, and about the last ten."""
         for label in range(classes):
             self.votes[LAST, label] = label == y

@@ -47,7 +47,7 @@ class Forest(NamedTuple):
         if row >= s.due:
             s.due = row + min(REGROW_EVERY, 8 + row // 3)
             s.turn = (s.turn + 1) % TREES
-            self.replant(s.turn)
+            self.cut_back(s.turn)
         for tree in range(TREES):
             at = trees.reached[tree]
             if self.patience[at, tree] < 0:
@@ -61,7 +61,7 @@ class Forest(NamedTuple):
         self.window.clear()
         self.scalars[0].due, self.scalars[0].error = 8, 0.0
         for tree in range(TREES):
-            self.replant(tree)
+            self.cut_back(tree)
 
     def place(self, row: int) -> np.uint64:
         """Unsigned, since a signed index costs a test for wrapping."""
@@ -71,11 +71,11 @@ class Forest(NamedTuple):
         self.earlier[tree, self.place(row)] = self.newest[at, tree]
         self.newest[at, tree] = row
 
-    def replant(self, tree: int) -> None:
+    def cut_back(self, tree: int) -> None:
         """Cut a tree down to one leaf that holds the whole window and is ready to split."""
         trees, pushed = self.trees, self.window.pushed[0]
         trees.sizes[tree] = trees.reached[tree] = 0
-        trees.sprout(tree)
+        trees.add_leaf(tree)
         self.newest[0, tree], self.patience[0, tree] = -1, -1
         trees.totals[0, tree] = self.window.size()
         for row in range(pushed - self.window.size(), pushed):
@@ -116,7 +116,7 @@ class Forest(NamedTuple):
         node, first = trees.nodes[at, tree], np.uint64(trees.sizes[tree])
         node.child, last = first, window.pushed[0] - 1
         for child in range(first, first + np.uint64(2)):
-            trees.sprout(tree)
+            trees.add_leaf(tree)
             self.newest[child, tree], self.depth[child, tree] = -1, self.depth[at, tree] + 1
         feature, low, high = node.feature, node.low, node.high
         for i in range(size):

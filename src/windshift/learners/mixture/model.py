@@ -23,7 +23,7 @@ SURE = 0.95  # a share of the forest's vote
 
 @state
 class MixtureModel(NamedTuple):
-    """The forest settles a row alone if it is sure, and has seldom slipped when it was sure."""
+    """The forest settles a row alone if it is sure, and has seldom been wrong when it was sure."""
 
     scalars: Scalars
     forest: Forest
@@ -37,7 +37,7 @@ class MixtureModel(NamedTuple):
         classes, learned = s.classes, self.forest.window.pushed[0]
         self.forest.trees.vote(x, classes, votes)
         if self.veterans.scalars[0].left:
-            self.veterans.amend(x, classes, votes)
+            self.veterans.mix_in(x, classes, votes)
         s.choice = best = likeliest(votes, classes)
         s.sure = votes[best] > SURE
         s.settled = s.sure and s.slip_rate < s.tolerance
@@ -60,7 +60,7 @@ class MixtureModel(NamedTuple):
         s.classes = classes = max(s.classes, y + 1)
         if not served.late:  # else these votes are better than any that were served
             if s.sure:
-                self.count_trial(s.choice != y)
+                self.count_sure(s.choice != y)
             if not s.settled and self.panel.window.pushed[0] > 0:
                 blend.learn(blend.votes, classes, y, 0, 1.0)
             if served.delay >= 1:  # other labels are late
@@ -69,7 +69,7 @@ class MixtureModel(NamedTuple):
             self.veterans.learn(y, classes, blend.votes[FOREST])
         if not s.settled:
             self.panel.learn(layout, x, y, classes, self.forest.splitter.merit)
-        blend.note(y, classes)
+        blend.see_label(y, classes)
         self.forest.learn(layout, x, y, classes, s.choice != y)
 
     def await_label(self, row: int) -> None:
@@ -84,7 +84,7 @@ class MixtureModel(NamedTuple):
         kept, served = self.served.predictions[place], self.served.scalars[0]
         best, chance = int(np.int64(kept.sure_of)), np.float64(kept.chance)
         if best >= 0 and row >= served.reset_at:
-            self.count_trial(best != y)
+            self.count_sure(best != y)
         if kept.blended:  # afresh, or an error that the trust has since mended would count twice
             blend.predict(self.served.votes, classes)
             best = likeliest(blend.chances, classes)
@@ -93,16 +93,17 @@ class MixtureModel(NamedTuple):
         if kept.blended:
             blend.learn(self.served.votes, classes, y, delay, self.late_errors.independence())
 
-    def count_trial(self, slipped: bool) -> None:
+    def count_sure(self, wrong: bool) -> None:
+        """Count a row that the forest was sure of."""
         s = self.scalars[0]
         s.trials = min(s.trials + 1, 1000)
-        s.slip_rate += (slipped + 1e-12 - s.slip_rate) / s.trials
+        s.slip_rate += (wrong + 1e-12 - s.slip_rate) / s.trials
 
     def reset(self) -> None:
         """Start again, keeping the scales, the trust in each member, and the trees as veterans."""
         s = self.scalars[0]
         s.slip_rate, s.trials = 1.0, 1
-        self.veterans.enlist(self.forest.trees, self.forest.window.size())
+        self.veterans.take_over(self.forest.trees, self.forest.window.size())
         self.forest.reset()
         self.panel.reset()
         self.served.reset()
@@ -125,9 +126,9 @@ class Mixture(Learner):
                 choice=0,  # and the forest's class
                 sure=False,
                 settled=False,
-                slip_rate=1.0,  # of the forest when sure; it starts as one slip in one trial
+                slip_rate=1.0,  # the forest's error rate when sure, at first one in one trial
                 trials=1,
-                tolerance=0.01,
+                tolerance=0.01,  # for that rate
             ),
             forest=new_forest(capacity, seed),
             veterans=new_veterans(capacity),

@@ -55,9 +55,9 @@ class Panel(NamedTuple):
         self.neighbours.store(self.window.push(x, y, row))
         if row >= s.due:
             s.due = row + min(row + 1, 1024)
-            self.review(layout, merit)
+            self.refit(layout, merit)
 
-    def review(self, layout: Layout, merit: Floats) -> None:
+    def refit(self, layout: Layout, merit: Floats) -> None:
         """Refit the scales, recode the neighbours where one changed, and reweigh the features."""
         size = self.window.size()
         for feature in range(len(merit)):

@@ -45,8 +45,7 @@ class Trees(NamedTuple):
             for label in range(classes):
                 votes[label] += weight * self.counts[at, tree, label]
 
-    def sprout(self, tree: int) -> None:
-        """Add an empty leaf."""
+    def add_leaf(self, tree: int) -> None:
         at = self.sizes[tree]
         self.sizes[tree] += 1
         node = self.nodes[at, tree]

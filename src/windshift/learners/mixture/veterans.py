@@ -14,19 +14,21 @@ from windshift.core.layout import Capacity
 from windshift.learners.mixture.chances import likeliest
 from windshift.learners.mixture.trees import Trees, new_trees
 
-LEAST_SAY = 0.1  # with less they are dismissed
+LEAST_SAY = 0.1  # with a smaller share of the vote they are dropped
 
 
 @state
 class Veterans(NamedTuple):
-    scalars: Scalars  # `left`: labels until they retire; `say`: their share of the forest's vote
+    scalars: (
+        Scalars  # `left`: labels until they are dropped; `say`: their share of the forest's vote
+    )
     trees: Trees
     table: Floats  # by the class that they chose and the true class: labels since the reset
     old: Floats  # scratch, by class: their vote
     new: Floats  # scratch, by class: their vote, translated
 
-    def enlist(self, trees: Trees, experience: int) -> None:
-        """Take over trees that learned from so many labels, unless those serving know far more."""
+    def take_over(self, trees: Trees, experience: int) -> None:
+        """Take over trees that learned from so many labels, unless those kept learned far more."""
         s = self.scalars[0]
         if 2 * experience > s.left:
             self.trees.copy(trees)
@@ -36,7 +38,7 @@ class Veterans(NamedTuple):
             for new in range(len(self.table)):
                 self.table[old, new] = 1.5 * (old == new)
 
-    def amend(self, x: Floats, classes: int, votes: Floats) -> None:
+    def mix_in(self, x: Floats, classes: int, votes: Floats) -> None:
         """Mix their vote into the young trees' `votes`."""
         self.trees.vote(x, classes, self.old)
         for label in range(classes):
@@ -45,14 +47,14 @@ class Veterans(NamedTuple):
             if self.old[old] > 0.01:
                 total = 1e-9
                 for new in range(classes):
-                    total += self.odds(old, new)
+                    total += self.translation(old, new)
                 share = self.old[old] / total
                 for new in range(classes):
-                    self.new[new] += share * self.odds(old, new)
+                    self.new[new] += share * self.translation(old, new)
         for label in range(classes):
             votes[label] += self.scalars[0].say * (self.new[label] - votes[label])
 
-    def odds(self, old: int, new: int) -> float:
+    def translation(self, old: int, new: int) -> float:
         """A high power nearly picks the commonest translation, which keeps the vote sharp."""
         square = self.table[old, new] * self.table[old, new]
         return square * square
