@@ -278,7 +278,7 @@ def test_load_refuses_indices_out_of_range(name, path, field, value, tmp_path):
     detector, file = DETECTORS[name](), tmp_path / "state"
     detector.scan(STREAM[:300])
     detector.save(file)
-    header, arrays = archive.read(file)
+    header, arrays, _ = archive.read(file)
     arrays[path] = arrays[path].copy()
     arrays[path][field] = value
     archive.write(file, header, arrays)
