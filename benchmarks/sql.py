@@ -1,5 +1,6 @@
-"""Reading a table beside ADBC's own reading of it in time order: python -m benchmarks.sql"""
+"""Reading a table in time order, beside ADBC: python -m benchmarks.sql [postgresql] [sqlite]"""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -39,20 +40,22 @@ def measure(name: str, database: Database) -> None:
         database.run("create index log_at on log (at)", "analyze")
         query = Query(database.url, "select * from log", ReadOptions(), "1h")
         readers = partial(query.read, COLUMNS, {}), partial(by_the_driver, database)
-        ours, theirs = rows / np.min([[*map(seconds, readers)] for _ in range(5)], axis=0)
+        ours, theirs = rows / np.min([[*map(seconds, readers)] for _ in range(3)], axis=0)
         figures = f"{ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f}"
         print(f"| {name} | {numbers} | {categories} | {figures} |", flush=True)
         database.run("drop table log")
 
 
-def main() -> None:
+def main(chosen: list[str]) -> None:
     print("| Database | Numbers | Categories | windshift, rows/s | ADBC, rows/s | Ratio |")
     print("|---|--:|--:|--:|--:|--:|")
-    with postgresql() as server:
-        measure("PostgreSQL", Database(f"{server}/postgres"))
-    with tempfile.TemporaryDirectory() as folder:
-        measure("SQLite", Database(f"sqlite:///{folder}/log.db"))
+    if "postgresql" in chosen:
+        with postgresql() as server:
+            measure("PostgreSQL", Database(f"{server}/postgres"))
+    if "sqlite" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            measure("SQLite", Database(f"sqlite:///{folder}/log.db"))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["postgresql", "sqlite"])

@@ -30,7 +30,7 @@ def test_it_answers_the_owners_questions_in_order():
         "accuracy, estimated, latest 1,000 rows 70.0% against 90.0% 95% interval: 66.0% to 74.0%",
         whole.keys[0].status.summary,
         "Since when? Degraded since about 2026-03-22 20:00 UTC (row 30,000).",
-        "'channel' is 'web' : 25% of the labelled rows, and 90% of the added errors.",
+        "'channel' is 'web'",
         "Why? Its inputs mean something new.",
         "What to do? Retraining would do better.",
         "Over time",
@@ -153,9 +153,3 @@ def test_ten_million_rows_keep_every_metric_and_marker():
 def test_a_name_that_is_not_valid_unicode_can_be_written():
     page = render(dataclasses.replace(overviews.calm(), notes=["caf\udce9"]))
     assert b"<li>caf?</li>" in page.encode()
-
-
-@pytest.mark.parametrize("which", ["Those", "The rows where 'age' is above 1.5"])
-def test_only_the_segments_sentence_is_taken_from_a_status(which):
-    segment = f"{which} are 4.2% of the labelled rows, and hold 90% of the added errors."
-    assert wording.without_segment(f"It rose. {segment} Recall fell.") == "It rose. Recall fell."

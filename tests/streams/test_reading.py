@@ -7,6 +7,7 @@ import re
 import threading
 import zipfile
 from datetime import UTC, datetime
+from itertools import islice
 from math import inf
 from uuid import UUID
 
@@ -19,7 +20,7 @@ from reading import LABEL, piped, read, rows_of, write
 from windshift.errors import InputError
 from windshift.streams.files.jsonl import JsonRows
 from windshift.streams.files.layout import MAX_ROW_LINES
-from windshift.streams.files.progress import CHUNK_ROWS
+from windshift.streams.files.progress import CHUNK_CELLS, CHUNK_ROWS
 from windshift.streams.source import MAX_COLUMNS, MAX_LINE_BYTES, Columns, ReadOptions
 
 CLEAN = "size,city,label\n1.5,Zürich,yes\n,none,no\n-2000.25,New York,\n"
@@ -289,6 +290,12 @@ def test_json_rows_may_differ_in_keys_order_nesting_and_types(tmp_path):
         {"label": "true", "u.age": 31, "code": 'x"é', "u.tags.0.k": None},
         {"label": None, "u.age": None, "code": "last", "u.tags.0.k": "😀"},
     ]
+
+
+def test_json_keys_that_never_repeat_do_not_fill_memory(tmp_path):
+    lines = ['{"label": "a"}\n'] * 100 + [f'{{"k{n}": 1}}\n' for n in range(8000)]
+    _, second = islice(read(write(tmp_path, "".join(lines), "data")), 2)
+    assert second.rows.num_rows * second.rows.num_columns <= 2 * CHUNK_CELLS
 
 
 @pytest.mark.parametrize("odd", ["3", '"word"', '[1.5, "word"]', "[[1.5], [2]]"])

@@ -76,9 +76,16 @@ def compare(
     require(not (as_json and as_csv), "choose one of --json and --csv")
     methods = [name.strip() for each in method or [] for name in each.split(",")]
     methods = METHOD_NAMES if methods == ["all"] else methods or list(comparison.DEFAULT_METHODS)
-    header = not (no_header or names)
     reading = ReadOptions(
-        format, encoding, delimiter, decimal, header, names, date_order, missing, bool(bad_rows)
+        format,
+        encoding,
+        delimiter,
+        decimal,
+        not no_header,
+        names,
+        date_order,
+        missing,
+        bool(bad_rows),
     )
     columns = ColumnRoles(label, ignore=ignore or [], categorical=categorical or []).of_rows()
     columns = replace(columns, classes=())  # with no model to predict NA, it is no class

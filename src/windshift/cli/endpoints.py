@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from windshift.addresses import is_database
+from windshift.engines.kafka_settings import read_properties
 from windshift.errors import require
 from windshift.job.outputs import CsvFile, EventFile, Output, ParquetFile
 from windshift.job.sources import Files, NamedSource, Source
@@ -27,7 +28,7 @@ class Endpoints:
         if any(map(_is_topic, names)):
             from windshift.engines import kafka
 
-            self.kafka, self.properties = kafka, kafka.read_properties(kafka_config)
+            self.kafka, self.properties = kafka, read_properties(kafka_config)
         else:
             require(not (kafka_config or catch_up), "--kafka-config and --catch-up need a topic")
             require(not registry, "--schema-registry needs a topic")

@@ -11,6 +11,7 @@ from windshift.job.watch import Job
 from windshift.metrics.catalog import shown
 from windshift.overview import KeyOverview, Overview, counted
 from windshift.report.ranking import rank
+from windshift.report.wording import tone
 
 _LISTED = 50  # events of a file; those of a live source are all listed
 _WORST_KEYS = 5
@@ -87,9 +88,8 @@ class RunPrinter:
 
 
 def _line(event: Event) -> str:
-    kind = "better" if event.direction == "better" else event.kind
     key = "" if event.key is None else f"[{event.key}] "
-    return f"row {event.row:>9,}  {kind:<8}  {event.status or '':<8}  {key}{event.summary}"
+    return f"row {event.row:>9,}  {tone(event):<8}  {event.status or '':<8}  {key}{event.summary}"
 
 
 def _in_trouble(keys: list[KeyOverview]) -> str:

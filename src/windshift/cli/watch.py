@@ -225,7 +225,7 @@ def watch(
         format=format,
         delimiter=delimiter,
         decimal=decimal,
-        header=not (no_header or names),
+        header=not no_header,
         names=names,
         **shared,
     )

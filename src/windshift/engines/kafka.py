@@ -13,7 +13,6 @@ from typing import Any
 from windshift.engines.kafka_partitions import Message, Partition, Recreated, merged
 from windshift.engines.kafka_registry import Registry
 from windshift.engines.kafka_settings import Properties, broker_settings, own_group, without_secrets
-from windshift.engines.kafka_settings import read_properties as read_properties
 from windshift.errors import InputError, require
 from windshift.extras import needed
 from windshift.job.outputs import Output

@@ -20,7 +20,6 @@ _CHANGEABLE = ("ignore", "false_alarm_every", "max_memory", "window", "task")
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     path = path.resolve()
-    require(path.parent.is_dir(), f"there is no folder {path.parent} for the state")
     try:
         lock = filelock.FileLock(f"{path}.lock").acquire(blocking=False)
     except filelock.Timeout:
@@ -95,9 +94,9 @@ class Checkpoints:
     def save(self, last: bool = False) -> None:
         """After the `last` one nothing more is written, so a later run has nothing to wind back."""
         started = time.monotonic()
-        marks = {output.name: output.mark() for output in self.outputs}
-        self.monitor.bookmark["marks"] = {} if last else marks
         if self.path:
+            marks = {output.name: output.mark() for output in self.outputs}
+            self.monitor.bookmark["marks"] = {} if last else marks
             self.monitor.save(self.path)
         now = time.monotonic()
         self._next = now + max(_PERIOD, 4 * (now - started))

@@ -74,13 +74,8 @@ class ColumnRoles:
         """For `Monitor.run`: the features, and each role that these rows have, the id apart."""
         present = set(rows.column_names)
         roles = {"y": self.label, "prediction": self.prediction, "score": self.score}
-        given = {
-            role: n
-            for role, n in (
-                roles | {"time": self.time, "model_version": self.model_version}
-            ).items()
-            if n in present
-        }
+        roles |= {"time": self.time, "model_version": self.model_version}
+        given = {role: name for role, name in roles.items() if name in present}
         if self._has_class_scores and any(fnmatchcase(n, self.score or "") for n in present):
             given["score"] = self.score
         features = rows.drop_columns([*present.intersection([self.id, *self.key])])

@@ -106,7 +106,6 @@ def _environment() -> jinja2.Environment:
         figures=wording.figures,
         moment=wording.moment,
         percent=wording.percent,
-        without_segment=wording.without_segment,
         place=wording.place,
         recent_loss=recent_loss,
         setting=wording.setting,

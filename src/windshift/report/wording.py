@@ -1,7 +1,6 @@
 """Names and numbers as the page shows them."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -26,12 +25,6 @@ LATE_LABELS = {
     "rows_waiting": "rows still without one",
     "rows_expired": "rows gave up waiting",
 }
-_SEGMENT = re.compile(r" (Those|The rows where .*?) are \S+ of the labelled .*? added errors\.")
-
-
-def without_segment(summary: str) -> str:
-    """A status's sentences, less the one on its segment, which the page gives apart."""
-    return _SEGMENT.sub("", summary)
 
 
 def tone(event: Event) -> str:

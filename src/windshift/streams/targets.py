@@ -64,7 +64,7 @@ class Targets:
             self._latest += more
         else:
             latest = [*self._latest, *more]
-            numbers = np.array([*map(_numeral, self.classes.values), math.nan])
+            numbers = np.append(_numerals(self.classes.values), math.nan)
             rows = numbers[np.nan_to_num(np.array(latest), nan=-1).astype(int)]
             are_words = np.isnan(numbers[:-1]).mean() > 0.5
             task = "classification" if are_words else task_of(*rows.T)
@@ -83,7 +83,7 @@ def shown_by(labels: pa.Array | None, predictions: pa.Array | None) -> TaskName 
     for column in (labels, predictions):
         values, indices = distinct((pa.nulls(rows) if column is None else column)[:SAMPLE])
         said = values.tolist()
-        numbers = np.array([*map(_numeral, said), math.nan])
+        numbers = np.append(_numerals(said), math.nan)
         words = sum(_has_value(said[at]) for at in np.flatnonzero(np.isnan(numbers[:-1])))
         if 2 * words > len(said):
             return "classification"
@@ -115,9 +115,14 @@ def _has_value(value: Any) -> bool:
     return not (value is None or is_blank(value) or (value.__hash__ and is_missing(value)))
 
 
-def _numeral(value: Any) -> float:
+def _numerals(values: list[Any]) -> Floats:
     """NaN for a word."""
+    numbers = [value if type(value) is float else _numeral(value) for value in values]
+    return np.clip(numbers, -LARGEST, LARGEST)
+
+
+def _numeral(value: Any) -> float:
     try:
-        return min(max(float(canonical(value) or "nan"), -LARGEST), LARGEST)
+        return float(canonical(value) or "nan")
     except ValueError:
         return math.nan

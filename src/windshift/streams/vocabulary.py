@@ -32,9 +32,7 @@ class Vocabulary:
 
     def keep(self, key: float, value: Any) -> bool:
         """Keep a value for good, if there is room."""
-        if (len(self.first) >= FIRST_VALUES and key not in self.first) or len(
-            str(value)
-        ) > _LONGEST:
+        if len(str(value)) > _LONGEST or (self.room <= 0 and key not in self.first):
             return False
         self.first[key] = value
         return True

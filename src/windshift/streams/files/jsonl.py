@@ -26,6 +26,7 @@ from windshift.streams.files.json_members import (
     Members,
 )
 from windshift.streams.files.layout import Layout, Parsed
+from windshift.streams.files.progress import CHUNK_CELLS
 from windshift.streams.files.schema import TOO_WIDE, Schema, folded, listed
 from windshift.streams.source import MAX_COLUMNS, Columns, ReadOptions
 
@@ -59,10 +60,10 @@ class JsonLines(Layout):
         schema.decimal = schema.options.decimal or "."
 
     def parse(self, block: bytes, bounds: np.ndarray, final: bool) -> Parsed:
-        return self.parse_lines(block, bounds, until_new_key=not self.schema.names)
+        return self.parse_lines(block, bounds, may_stop=True)
 
-    def parse_lines(self, data: bytes, bounds: np.ndarray, until_new_key: bool) -> Parsed:
-        """`until_new_key` stops where one comes late, so that it counts as an added column."""
+    def parse_lines(self, data: bytes, bounds: np.ndarray, may_stop: bool) -> Parsed:
+        """`may_stop` lets it leave the later lines for another call."""
         members = Members(data, bounds[:-1], bounds[1:], OBJECT)
         lines = np.flatnonzero(members.counts >= 0)
         parsed = Parsed(starts=lines, stops=lines + 1)
@@ -78,10 +79,12 @@ class JsonLines(Layout):
             key: min((each.rows[0], each.members.start(each.which[0])) for each in fields)
             for key, fields in found.items()
         }
-        late = [row for row, _ in firsts.values() if row >= FEW_ROWS]
-        if until_new_key and late:
-            stop = int(lines[min(late)])
-            parsed = self.parse_lines(data, bounds[: stop + 1], until_new_key=False)
+        most = max(FEW_ROWS, 2 * CHUNK_CELLS // max(len(found), 1))  # new keys may be very many
+        if not self.schema.names:  # so that a key that comes late counts as an added column
+            most = min([most, *(row for row, _ in firsts.values() if row >= FEW_ROWS)])
+        if may_stop and most < len(lines):
+            stop = int(lines[most])
+            parsed = self.parse_lines(data, bounds[: stop + 1], may_stop=False)
             parsed.unfinished = stop
             return parsed
         keys = sorted(found, key=firsts.__getitem__)
@@ -170,7 +173,7 @@ class JsonRows:
         """A row for each sound message, in order, and the fault in each other one, by index."""
         bounds = np.append(0, np.fromiter(map(len, messages), np.int64).cumsum())
         try:
-            parsed = self._layout.parse_lines(b"".join(messages), bounds, until_new_key=False)
+            parsed = self._layout.parse_lines(b"".join(messages), bounds, may_stop=False)
         except InputError as error:
             raise InputError(f"the stream {error}") from None
         others = np.delete(np.arange(len(messages)), parsed.starts).tolist()

@@ -257,7 +257,7 @@ class Schema:
     def _settle_kind(self, name: str, column: pa.Array, faults: Faults) -> None:
         if column.type == NUMBERS:
             lengths = pc.list_value_length(column).to_pylist()
-            self.kinds[name] = f"{LIST}{next(filter(None, lengths))}"
+            self.kinds[name] = f"{LIST}{next(filter(None, lengths), 0)}"
             return
         values = self._values(column)
         sample = values.drop_null()[:SAMPLE_VALUES]
