@@ -72,6 +72,14 @@ def test_keys_that_would_need_too_much_memory_are_refused_until_more_is_allowed(
     assert len(monitor.status()) == 200
 
 
+def test_ten_thousand_keys_of_a_log_with_five_features_are_allowed_by_default():
+    monitor = ws.Monitor()
+    monitor.run(np.zeros((1, 5)), prediction=[0], key=[0])
+    monitor._parts.router.admit(range(10_000))  # making them would take seconds
+    with pytest.raises(ws.InputError, match="more than the 4,000 MB allowed"):
+        monitor._parts.router.admit(range(50_000))
+
+
 def test_a_key_is_the_same_when_it_is_written_as_a_float():
     keys = ["7", "7.0", "7.05", "7", "", None, "7.0"]
     result = ws.Monitor().run(None, prediction=[0] * len(keys), key=keys)

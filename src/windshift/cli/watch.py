@@ -101,7 +101,7 @@ def watch(
     ] = 1_000_000,
     max_memory: Annotated[
         str | None,
-        Option(metavar="SIZE", help="For the keys' states, and for sorting. [default: 2GB]"),
+        Option(metavar="SIZE", help="For the keys' states, and for sorting. [default: 4GB]"),
     ] = None,
     keep_labels: options.KeepLabels = 1.0,
     label_budget: Annotated[

@@ -39,7 +39,7 @@ from windshift.streams.times import duration, is_dated, seconds_per_unit
 from windshift.streams.versions import Versions
 
 HISTORY = 4096  # labelled rows kept for relearning
-_JOURNAL = 2048  # entries, at most
+_JOURNAL, _KEYED_JOURNAL = 2048, 512  # entries, at most
 _KEYED_ROWS = 256  # the capacity that each of many keys starts with
 NO_TRAINING = 2**62
 _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners' random numbers
@@ -245,7 +245,7 @@ class StreamSpec:
             recent_errors=new_recent_errors(),
             times=new_row_times(capacity, bool(self.roles.time)),
             journal=new_journal(
-                min(capacity.rows // 2, _JOURNAL) if self.roles.key else _JOURNAL,
+                min(capacity.rows // 2, _KEYED_JOURNAL) if self.roles.key else _JOURNAL,
                 capacity.features,
                 self.row_width,
                 *self.first_review,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "arff")
 MAX_COLUMNS = 50_000
 MAX_LINE_BYTES = 16 << 20
-MAX_MEMORY = 2 * 10**9
+MAX_MEMORY = 4 * 10**9
 DOUBTFUL = "\0"  # starts a word such as NA, which may be a class or mean that there is none
 
 
