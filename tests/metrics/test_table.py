@@ -85,6 +85,27 @@ def test_many_classes_agree_with_scikit_learn(form):
     assert_agrees(monitor, y, score.argmax(1), score)
 
 
+@pytest.mark.parametrize("classes", [2, 15])
+def test_uneven_windows_with_gaps_agree_with_scikit_learn(classes):
+    rng, sizes = np.random.default_rng(0), [2500, 300, 400, 1100, 4000, 350, 2000]
+    day = np.arange(len(sizes)).repeat(sizes)
+    score = softmax(rng.integers(3, size=(len(day), classes)), axis=1)  # with ties, in every window
+    y, prediction = (score.cumsum(1) < rng.random((2, len(day), 1))).sum(2)
+    score = score[:, 1] if classes == 2 else score
+    labelled = (rng.random(len(day)) < 0.9) & (day != 1)
+    scored = (rng.random(len(day)) < 0.9) & (day != 2)
+    monitor, given = ws.Monitor(window="1d"), np.where(scored, score.T, np.nan).T
+    labels = np.where(labelled, y, np.nan)
+    monitor.run(None, labels, prediction=prediction, score=given, time=86_400 * day)
+    found = monitor.metrics().to_pandas().realized.to_numpy().reshape(len(sizes), -1)
+    assert np.isnan(found[1]).all() and np.isnan(found[2, 5:]).all()
+    for window in (0, 2, 3, 4, 5, 6):
+        for metrics, kept in ((slice(5), labelled), (slice(5, None), labelled & scored)):
+            if (rows := kept & (day == window)).any():
+                wanted = [*by_scikit_learn(y[rows], prediction[rows], score[rows]).values()]
+                assert found[window, metrics] == pytest.approx(wanted[metrics])
+
+
 def test_late_and_corrected_labels_count_in_their_rows_window():
     log, ids, monitor = binary(20_000), np.arange(20_000), ws.Monitor()
     monitor.run(None, **log | {"y": None}, id=ids)
@@ -164,6 +185,16 @@ def test_memory_is_bounded(monkeypatch):
     tracemalloc.stop()
     assert held[-1] - held[0] < 100_000
     assert figures(monitor).end_row.iloc[-1] == 7 * 8192 * 5 - 1 and len(figures(monitor)) < 40
+
+
+def test_windows_are_dropped_alike_however_often_they_are_read(monkeypatch):
+    monkeypatch.setattr(history, "KEPT_WINDOWS", 100)
+    log, read, unread = binary(8192), ws.Monitor(), ws.Monitor()
+    for _ in range(20):
+        for monitor in (read, unread):
+            monitor.run(None, **log)
+        read.metrics(latest=1)
+    assert read.metrics() == unread.metrics() and 100 < len(figures(read)) < 111
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.metrics.catalog import LOSSES, OF_SCORES, shown
 from windshift.metrics.measures import value
 from windshift.metrics.rows import CLASS_SCORES, PREDICTION, SCORE, Rows, Task
@@ -44,9 +44,8 @@ def advised(task: Task, metric: str, rows: Rows, predictions: Ints, confidence: 
         metric = "f1"  # either alone can be had by moving the threshold
     if task.classes == 2:
         # The learner's first guesses say little of the scores that it ends with.
-        relearned = _at(
-            task, relearned, _best_threshold(task, metric, relearned[taught // 2 : taught])
-        )
+        later = relearned[taught // 2 : taught]
+        relearned = _at(task, relearned, _best_threshold(task, metric, later))
         if has_scores and metric not in OF_SCORES:
             threshold = _best_threshold(task, metric, deployed[:taught])
             moved = _at(task, deployed, threshold)[taught:]
@@ -100,7 +99,7 @@ def _beats(task: Task, metric: str, new: Rows, old: Rows) -> bool:
     """Clearly, and not by giving up on a rare class."""
     sign, part = -1 if metric in LOSSES else 1, np.arange(len(new)) * _PARTS // len(new)
 
-    def gain(name: str, kept: np.ndarray) -> float:
+    def gain(name: str, kept: Flags) -> float:
         return value(task, name, new.where(kept)) - value(task, name, old.where(kept))
 
     error = math.sqrt((_PARTS - 1) * np.var([gain(metric, part != each) for each in range(_PARTS)]))

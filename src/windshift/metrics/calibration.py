@@ -29,9 +29,8 @@ class Calibration:
         predictions, wrong = labelled.prediction.astype(np.intp), task.losses(labelled)
         self.predicted = np.bincount(predictions, minlength=task.classes)
         self.overall = overall = (wrong.sum() + 0.5) / (len(wrong) + 1) if len(wrong) else np.nan
-        self.rates = (np.bincount(predictions, wrong, task.classes) + overall) / (
-            self.predicted + 1
-        )
+        errors = np.bincount(predictions, wrong, task.classes)
+        self._rates = (errors + overall) / (self.predicted + 1)
         self._mistakes = labelled.where(wrong > 0)
         score = self._score(labelled)
         truth = labelled.label == task.positive if task.classes == 2 else 1 - wrong
@@ -41,24 +40,22 @@ class Calibration:
             score, truth = np.append(score, lent), np.append(truth, lent)
             weight = np.append(weight, np.full(len(lent), _SCORE_WEIGHT / len(lent)))
         known = ~np.isnan(score)
-        self.curve = _isotonic(score[known], truth[known], weight[known]) if known.any() else None
+        self._curve = _isotonic(score[known], truth[known], weight[known]) if known.any() else None
 
     def wrong(self, rows: Rows) -> Floats:
         """NaN where there is neither a label nor a score to go by."""
-        if self.curve is None or not len(rows):
+        if self._curve is None or not len(rows):
             return self._by_prediction(rows)
-        odds = np.interp(logit(score := self._score(rows)), *self.curve)
-        is_flipped = self.task.classes > 2 or rows.prediction == self.task.positive
-        chance = np.abs(is_flipped - expit(odds)).clip(LEAST, 1 - LEAST)
+        odds = np.interp(logit(score := self._score(rows)), *self._curve)
+        is_of_prediction = self.task.classes > 2 or rows.prediction == self.task.positive
+        chance = np.abs(is_of_prediction - expit(odds)).clip(LEAST, 1 - LEAST)
         unscored = np.isnan(score)
         return np.where(unscored, self._by_prediction(rows), chance) if unscored.any() else chance
 
     def confusion(self, recent: Rows) -> Floats:
         """By predicted class: how its mistakes are shared among the true ones."""
-        classes, mistakes = (
-            self.task.classes,
-            self._mistakes + recent.where(recent.prediction != recent.label),
-        )
+        classes = self.task.classes
+        mistakes = self._mistakes + recent.where(recent.prediction != recent.label)
         cells = (mistakes.prediction * classes + mistakes.label).astype(np.intp)
         counts = np.bincount(cells, minlength=classes**2).reshape(classes, classes) * 1.0
         counts += (counts.sum(0) + 1) / (counts.sum() + classes)
@@ -66,7 +63,7 @@ class Calibration:
         return counts / counts.sum(1, keepdims=True)
 
     def _by_prediction(self, rows: Rows) -> Floats:
-        return self.rates.take(rows.prediction.astype(np.intp)).clip(LEAST, 1 - LEAST)
+        return self._rates.take(rows.prediction.astype(np.intp)).clip(LEAST, 1 - LEAST)
 
     def _score(self, rows: Rows) -> Floats:
         return self.task.scores(rows)[0] if self.task.classes == 2 else rows.score

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from windshift.core.arrays import Flags, Floats
-from windshift.metrics import measures
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.metrics.calibration import LEAST, Calibration, expit, logit
-from windshift.metrics.catalog import OF_PREDICTIONS
+from windshift.metrics.catalog import LOSSES, OF_CLASSES, OF_PREDICTIONS
+from windshift.metrics.measures import Counts
 from windshift.metrics.rows import Rows
+from windshift.metrics.scores import of_scores
 from windshift.metrics.tracking import DRAWS, NORMALS, Steps, central, drawn_states
 
 # A departure either shifts the log-odds of an error, or makes a share of rows wrong at any score.
@@ -19,6 +20,7 @@ _SHIFT = np.concatenate([[0], _SHIFTS, 0 * _SHARES])
 _SHARE = np.concatenate([[0], 0 * _SHIFTS, _SHARES])
 _WRONG = _SHARE + (1 - _SHARE) * expit(_LEVELS[:, None] + _SHIFT)  # by level and state
 _LOG_LIKELIHOOD = np.log(np.concatenate([1 - _WRONG, _WRONG]))
+_HIGHEST = np.array([np.inf if name in LOSSES else 1 for name in OF_CLASSES])
 
 
 def estimated(
@@ -32,7 +34,7 @@ def estimated(
     task, unknown = calibration.task, np.isnan(rows.label)
     expected, expected_earlier = calibration.wrong(rows), calibration.wrong(earlier)
     if np.isnan(expected).any():
-        return np.full((len(measures.names_of(task)), 3), np.nan)
+        return np.full((len(OF_CLASSES), 3), np.nan)
     cells, earlier_cells = _cells(rows, expected), _cells(earlier, expected_earlier)
     wrong = np.where(unknown, expected, rows.prediction != rows.label)
     moves, inflation = [], np.ones(len(rows))
@@ -41,51 +43,50 @@ def estimated(
         mine, mine_earlier = (
             (each.prediction == side) | (task.classes > 2) for each in (rows, earlier)
         )
-        if not (open_ := mine & unknown).any():
+        if not (unlabelled := mine & unknown).any():
             continue
         counts = steps.counts(
             len(_LOG_LIKELIHOOD),
             np.where(mine_earlier, earlier_cells, -1),
             np.where(mine & ~unknown, cells, -1),
         )
-        errors, departed = np.full(DRAWS, expected[open_].sum()), 0.0
+        errors, departed = np.full(DRAWS, expected[unlabelled].sum()), 0.0
         if counts.any() or trust < 1:
-            tracked, errors, departed = _tracked(steps, counts, open_, cells, expected)
-            wrong[open_] = tracked if counts.any() else wrong[open_]
+            tracked, errors, departed = _tracked(steps, counts, unlabelled, cells, expected)
+            wrong[unlabelled] = tracked if counts.any() else wrong[unlabelled]
         calibrated = calibration.predicted[side] if task.classes == 2 else calibration.labels
-        inflation[open_] = factor = 1 + open_.sum() * steps.misfit(counts, calibrated, departed)
-        for move in _error_limits(wrong[open_], errors, factor, NORMALS[side]):
+        inflation[unlabelled] = factor = 1 + unlabelled.sum() * steps.misfit(
+            counts, calibrated, departed
+        )
+        for move in _error_limits(wrong[unlabelled], errors, factor, NORMALS[side]):
             moves.append(np.zeros(len(rows)))
-            moves[-1][open_] = move
+            moves[-1][unlabelled] = move
     if unknown.all() and trust < 1:
         usual = task.losses(earlier).mean() if len(earlier) else calibration.overall
         wrong = _without_gain(wrong, usual, trust)
     tilt = _tilt(rows, wrong, expected, inflation)
     right = np.clip(1 - wrong - np.array([0 * wrong, *moves, tilt, -tilt]), 0, 1)
     by_class = _expected_counts(calibration, rows, earlier, right)
-    by_score = measures.of_scores(task, rows, np.array([len(rows)]), right=right)
+    by_score = of_scores(task, rows, np.array([len(rows)]), right=right)
     found = np.array([*map(by_class.metric, OF_PREDICTIONS), *by_score[..., 0]])
     estimate, changes = found[:, 0], np.nan_to_num(found[:, 1:] - found[:, :1])
     down, up = (np.sqrt((np.maximum(sign * changes, 0) ** 2).sum(1)) for sign in (-1, 1))
-    high = estimate + up
-    high[:-2] = np.minimum(high[:-2], 1)  # all but the two losses are shares
+    high = np.minimum(estimate + up, _HIGHEST)
     return np.array([estimate, np.maximum(estimate - down, 0), high]).T
 
 
-def _expected_counts(
-    calibration: Calibration, rows: Rows, earlier: Rows, right: Floats
-) -> measures.Counts:
+def _expected_counts(calibration: Calibration, rows: Rows, earlier: Rows, right: Floats) -> Counts:
     """By scenario."""
     task, predictions = calibration.task, rows.prediction.astype(np.intp)
     predicted = np.bincount(predictions, minlength=task.classes)
     hits = np.array([np.bincount(predictions, each, task.classes) for each in right])
     missed = predicted - hits
     if task.classes == 2:
-        return measures.Counts(task, hits, predicted, hits + missed[:, ::-1])
-    known = measures.Counts.of(task, labelled := rows.labelled())
+        return Counts(task, hits, predicted, hits + missed[:, ::-1])
+    known = Counts.of(task, labelled := rows.labelled())
     missed = np.maximum(missed - (known.predicted - known.hits), 0)
     actual = hits + (known.actual - known.hits) + missed @ calibration.confusion(earlier + labelled)
-    return measures.Counts(task, hits, predicted, actual)
+    return Counts(task, hits, predicted, actual)
 
 
 def _without_gain(wrong: Floats, usual: float, trust: float) -> Floats:
@@ -94,22 +95,23 @@ def _without_gain(wrong: Floats, usual: float, trust: float) -> Floats:
     return wrong + (1 - trust) * gain * (1 - wrong) / (1 - wrong.mean())
 
 
-def _cells(rows: Rows, expected: Floats) -> np.ndarray:
+def _cells(rows: Rows, expected: Floats) -> Ints:
+    """Each row's line of the log-likelihoods: by its level, and whether it was wrong."""
     level = np.rint((logit(expected) - _LEVELS[0]) / (_LEVELS[1] - _LEVELS[0])).astype(np.intp)
     return level + len(_LEVELS) * (np.abs(rows.prediction - rows.label) > 0)
 
 
 def _tracked(
-    steps: Steps, counts: Floats, open_: Flags, cells: np.ndarray, expected: Floats
+    steps: Steps, counts: Floats, unlabelled: Flags, cells: Ints, expected: Floats
 ) -> tuple[Floats, Floats, float]:
-    """Each open row's chance of being wrong, draws of the errors expected of them all, and the
-    probability of a departure."""
+    """Each unlabelled row's chance of being wrong, draws of the errors expected of them all, and
+    the probability of a departure."""
     states = drawn_states(steps, counts @ _LOG_LIKELIHOOD, _DEPARTURES)
-    step, level = steps.of_rows[open_], cells[open_]
+    step, level = steps.of_rows[unlabelled], cells[unlabelled]
     levels, kinds = _WRONG.shape
     places = states + kinds * np.arange(steps.own)[:, None]
     present = np.bincount(step * levels + level, minlength=steps.own * levels).reshape(-1, levels)
-    rounding = expected[open_] - _WRONG[level, 0]
+    rounding = expected[unlabelled] - _WRONG[level, 0]
     errors = (present @ _WRONG).take(places).sum(0) + rounding.sum()
     middle = places[:, central(errors)]
     shares = (

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from windshift.core.arrays import Flags
+from windshift.core.arrays import Flags, Ints
 from windshift.metrics.rows import Rows
 from windshift.metrics.tracking import STEP
 
@@ -14,7 +14,7 @@ _COMPARED_CLASSES = 10  # the commonest
 _MOST_ROWS = 1 << 18
 
 
-def fair_age(rows: Rows, reference: Rows, classes: int) -> float:
+def fair_age(rows: Rows, labelled_reference: Rows, classes: int) -> float:
     """The age in rows from which all classes are labelled alike; infinite until that shows."""
     numbers = np.ascontiguousarray(rows.row)
     delays = rows.arrival - numbers
@@ -28,7 +28,7 @@ def fair_age(rows: Rows, reference: Rows, classes: int) -> float:
     arrived = delays[older] <= horizon
     labels = rows.label[older][arrived].astype(np.intp)
     counts = np.bincount(labels, minlength=classes)
-    if not counts.all() and _lacks_a_class(counts, rows[older].predicted(), reference):
+    if not counts.all() and _lacks_a_class(counts, rows[older].predicted(), labelled_reference):
         return math.inf
     if not horizon:
         return 0
@@ -49,13 +49,12 @@ def is_fair(rows: Rows, now: float, age: float) -> Flags:
     if not age or not len(rows):
         return arrived
     step = ((rows.row - rows.row[0]) // STEP).astype(np.intp)
-    complete = np.bincount(step, arrived) >= np.minimum(
-        STEP, rows.row[-1] - rows.row[0] + 1 - STEP * np.arange(step[-1] + 1)
-    )
+    sizes = np.minimum(STEP, rows.row[-1] - rows.row[0] + 1 - STEP * np.arange(step[-1] + 1))
+    complete = np.bincount(step, arrived) >= sizes
     return arrived & (complete[step] | (now - rows.row >= age))
 
 
-def _lacks_a_class(counts: np.ndarray, rows: Rows, reference: Rows) -> bool:
+def _lacks_a_class(counts: Ints, rows: Rows, reference: Rows) -> bool:
     """Whether a class that is both predicted and usual has had no label, beyond all chance."""
     shares = [
         np.bincount(each.astype(np.intp), minlength=len(counts)) / len(each)

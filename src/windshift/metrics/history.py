@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from windshift.core.arrays import Flags, Floats
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.errors import require
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.rows import ARRIVAL, LABEL, ROW, Rows
@@ -19,11 +19,11 @@ class History:
     def __init__(self, width: int, baseline: Baseline | None = None) -> None:
         none = Rows(np.empty((0, width)))
         self.baseline = baseline or Baseline(none)
-        self.first = none  # the first labelled rows, up to the last closed window,
-        self.earlier = none  # and the latest of those that were closed
+        self.first = none  # the first stretch, as far as the last closed window
+        self.earlier = none  # the latest labelled rows of the closed windows
         self._closed: list[Floats] = []  # tables with a line for each window, yet to be joined
         self._buffer, self._size = none.values, 0
-        self.runs = [0]  # where each run of consecutive open rows starts
+        self.runs: Ints = np.zeros(1, np.intp)  # where each run of consecutive open rows starts
         self._labelled = self._searched = 0  # of the open rows, see `labelled_stop`
 
     @property
@@ -34,9 +34,8 @@ class History:
     @property
     def closed(self) -> Floats:
         """A line for each window that is kept."""
-        if len(self._closed) > 1:
-            self._closed = [joined(self._closed)]
-        return self._closed[0][-KEPT_WINDOWS:] if self._closed else np.empty((0, 0))
+        self._join_closed()
+        return self._closed[0] if self._closed else np.empty((0, 0))
 
     def labelled_stop(self) -> int:
         """One past the last open row that has a label."""
@@ -50,12 +49,12 @@ class History:
         """Take rows, and then labels for earlier ones."""
         size = self._size + len(rows)
         if size > len(self._buffer):
-            self._move(self.open.values, _room_for(size))
+            self._move(self.open.values, _room_for(size) if self._size else size)
         self._buffer[self._size : size], self._size = rows, size
         if len(late) and size:
             firsts = self._buffer[self.runs, ROW]
             # A state from release 0.1 has waiting rows from before its metrics.
-            late = late.compress(late[:, ROW] >= firsts[0], 0)
+            late = Rows(late).where(late[:, ROW] >= firsts[0]).values
             run = firsts[1:].searchsorted(late[:, ROW], "right")
             places = (late[:, ROW] - (firsts - self.runs).take(run)).astype(np.intp)
             self._labelled = max(self._labelled, int(places.max(initial=-1)) + 1)
@@ -65,10 +64,9 @@ class History:
     def keep_reference(self) -> None:
         """Let go of reference rows that will not be used."""
         rows = self.open.predicted()
-        labelled = Baseline(rows)
-        self._hold(
-            (labelled.labelled if labelled.has_labels else rows).latest(REFERENCE_ROWS).values
-        )
+        reference = Baseline(rows)
+        rows = reference.labelled if reference.has_labels else rows
+        self._hold(rows.latest(REFERENCE_ROWS).values)
 
     def end_reference(self) -> None:
         self.keep_reference()
@@ -81,9 +79,9 @@ class History:
         rows = self.open.where(closing)
         self.first = first.where(first.row <= max([rows.row[-1], *self.first.row[-1:]]))
         self.earlier = self.earlier.merged(rows.labelled().latest(kept_labels), kept_labels)
-        self._closed.append(windows)
-        if 8 * sum(map(len, self._closed[1:])) > len(self._closed[0]):
-            self._closed = [joined(self._closed)[-KEPT_WINDOWS:]]
+        self._closed.append(windows[-KEPT_WINDOWS:])
+        if 8 * sum(map(len, self._closed[1:])) > len(self._closed[0]):  # it copies them all
+            self._join_closed()
         self._hold(self.open.where(~closing).values)
 
     def saved(self) -> dict[str, Floats]:
@@ -99,6 +97,10 @@ class History:
         require(is_ordered, "the saved metrics' rows are out of order")
         self._hold(rows)
 
+    def _join_closed(self) -> None:
+        if len(self._closed) > 1:
+            self._closed = [joined(self._closed)[-KEPT_WINDOWS:]]
+
     def _hold(self, rows: Floats) -> None:
         """In place of the open rows, of which they may be a view."""
         if len(rows) <= len(self._buffer) <= 4 * (len(rows) + CLOSING_ROWS):
@@ -107,7 +109,7 @@ class History:
             self._move(rows, len(rows))
         self._size, self._labelled, self._searched = len(rows), 0, 0
         numbers = self.open.row
-        self.runs = [0, *((numbers[1:] - numbers[:-1] > 1).nonzero()[0] + 1).tolist()]
+        self.runs = np.concatenate([[True], numbers[1:] - numbers[:-1] > 1]).nonzero()[0]
 
     def _move(self, rows: Floats, room: int) -> None:
         self._buffer = np.empty((room, rows.shape[1]))

@@ -7,11 +7,13 @@ import numpy as np
 from windshift.core.arrays import Floats, Ints
 from windshift.metrics import measures
 from windshift.metrics.rows import Rows
+from windshift.metrics.sums import mean_known, window_means
 from windshift.metrics.tracking import DRAWS, NORMALS, Steps, central, drawn_states
 
 _BINS, _BIN_LABELS = 16, 100  # of the prediction: at most, and the fewest labels in each
 _OWN_LABELS = 100  # what the tracked state is worth beside the mean of a window's own labels
 _EDGES = np.sinh(np.linspace(-5, 5, 51))  # of errors, in units of their usual size
+_UNITS = [0, 1, 2, 0]  # by metric, the loss that it is measured in: for bias, the absolute error
 
 # A departure adds a bias, in those units, and multiplies the spread.
 _BIAS, _SPREAD = (
@@ -22,6 +24,8 @@ _BIAS, _SPREAD = (
     )
 )
 _DEPARTURES = np.exp(-np.abs(np.arcsinh(_BIAS)) - 2 * np.abs(np.log(_SPREAD)))[1:]
+# The errors that a state would move onto an edge, in order; and their places by edge and state.
+_LIMITS, _PLACES = np.unique((_EDGES[:, None] - _BIAS) / _SPREAD, return_inverse=True)
 
 
 class ErrorProfile:
@@ -33,10 +37,11 @@ class ErrorProfile:
             return
         self._losses = losses = measures.regression_losses(labelled)
         order = np.argsort(labelled.prediction, kind="stable")
-        bins = np.array_split(order, np.clip(self.labels // _BIN_LABELS, 1, _BINS))
-        self._centres = [labelled.prediction[each].mean() for each in bins]
-        means = np.array([measures.mean_known(losses[:, each]) for each in bins]).T
-        self.usual = measures.mean_known(losses)
+        bins = min(max(self.labels // _BIN_LABELS, 1), _BINS)
+        sizes = self.labels // bins + (np.arange(bins) < self.labels % bins)
+        self._centres = window_means(labelled.prediction[order], sizes)
+        means = window_means(losses.take(order, 1), sizes)
+        self.usual = mean_known(losses)
         self._means = np.where(np.isnan(means), self.usual[:, None], means)
         self._means[0] = np.maximum(self._means[0], max(losses[0].mean() / 100, 1e-100))
 
@@ -52,14 +57,18 @@ class ErrorProfile:
         return np.where(np.isnan(errors), -1, np.searchsorted(_EDGES, errors))
 
     @cached_property
+    def _expected_losses(self) -> Floats:
+        return self.expected(self._labelled)
+
+    @cached_property
     def states(self) -> tuple[Floats, Floats]:
         """By state: each cell's log-likelihood; and how each metric's loss changes.
 
         That is as a multiple of what is expected, or for bias, of the expected size.
         """
-        sizes = self.expected(self._labelled)[0]
+        sizes = self._expected_losses[0]
         errors = np.sort(self._losses[3] / sizes)
-        below = np.searchsorted(errors, (_EDGES[:, None] - _BIAS) / _SPREAD, "right")
+        below = np.bincount(_LIMITS.searchsorted(errors), None, len(_LIMITS)).cumsum().take(_PLACES)
         shares = np.diff(below, axis=0, prepend=0, append=len(errors)) / len(errors)
         shares = (np.roll(shares, 1, 0) + 6 * shares + np.roll(shares, -1, 0)) / 8
         sums, negative = np.append(0, errors.cumsum()), np.searchsorted(errors, -_BIAS / _SPREAD)
@@ -73,16 +82,16 @@ class ErrorProfile:
     def _relative(self, sizes: Floats) -> Floats:
         """By state: the mean relative error of some rows, whose labels move with their errors."""
         rows, some = self._labelled, slice(None, None, self.labels // _BIN_LABELS + 1)
-        errors = _BIAS[:, None] * sizes[some] + _SPREAD[:, None] * self._losses[3, some]
+        errors = np.array([_BIAS, _SPREAD]).T @ [sizes[some], self._losses[3, some]]
         least = np.abs(rows.label).min(initial=np.inf, where=rows.label != 0)
         return (np.abs(errors) / np.maximum(np.abs(rows.prediction[some] - errors), least)).mean(1)
 
     @cached_property
     def variances(self) -> Floats:
         """By metric: of a row's loss, in units of the loss expected (for bias, of its size)."""
-        expected = self.expected(self._labelled)
-        squares = measures.mean_known((self._losses - expected) ** 2)
-        return squares / np.maximum((expected[[0, 1, 2, 0]] ** 2).mean(1), 1e-300)
+        expected = self._expected_losses
+        squares = mean_known((self._losses - expected) ** 2)
+        return squares / np.maximum((expected[_UNITS] ** 2).mean(1), 1e-300)
 
 
 @np.errstate(invalid="ignore")
@@ -100,7 +109,7 @@ def estimated(
     states: Ints = np.zeros((steps.own, DRAWS), np.intp)
     if counts.any() or trust < 1:
         states = drawn_states(steps, counts @ log_likelihood, _DEPARTURES)
-    changes, units = by_state[:, states], expected[[0, 1, 2, 0]]
+    changes, units = by_state.take(states, 1), expected[_UNITS]
     by_step = np.array([np.bincount(steps.of_rows, each * unknown, steps.own) for each in units])
     draws = (by_step[..., None] * changes).sum(1)
     middle = central(draws[0])
@@ -114,7 +123,7 @@ def estimated(
     missed = np.nansum((losses - fitted[:, ~unknown]) * weights, 1)
     correction = count * missed / (weights.sum() + _OWN_LABELS)
     base = np.nansum(losses, 1) + expected[:, unknown].sum(1) + correction
-    growth = 1 + changes.mean((1, 2))[[0, 1, 2, 0]] * bool(counts.any())
+    growth = 1 + changes.mean((1, 2))[_UNITS] * bool(counts.any())
     chance = profile.variances * (units[:, unknown] ** 2).sum(1) * growth**2
     misfit = steps.misfit(counts, profile.labels, (states > 0).mean())
     chance *= 1 + count * (misfit + weights.sum() / (weights.sum() + _OWN_LABELS) ** 2)

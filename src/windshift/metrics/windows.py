@@ -16,6 +16,7 @@ from windshift.metrics.calibration import Calibration
 from windshift.metrics.catalog import MAX_WINDOW, OF_PREDICTIONS
 from windshift.metrics.history import FIRST_STRETCH, History, joined
 from windshift.metrics.rows import Rows, Task
+from windshift.metrics.sums import BATCH, window_sums
 from windshift.metrics.tracking import STEP, steps_of
 
 # A window's line has these, and then each metric's figures.
@@ -39,7 +40,7 @@ class Windows:
     deployed: bool
     first_version: float = math.nan  # which the reference is taken to be of
     label_budget: float = 1.0
-    # Given the means to work out `fair_age`, it may give the result of an earlier time.
+    # It is handed the function that measures `fair_age`, and may give an earlier result instead.
     remembered: Callable[[Callable[[], float]], float] = operator.call
 
     @cached_property
@@ -76,10 +77,9 @@ class Windows:
     def names(self) -> tuple[str, ...]:
         """The metrics that the columns allow."""
         task, parts = self.task, (self.recent, self.history.baseline.rows.latest(1))
-        has_scores = not task.classes or not all(
-            np.isnan(task.scores(each)).all() for each in parts
-        )
-        return measures.names_of(task) if has_scores else OF_PREDICTIONS
+        if task.classes and all(np.isnan(task.scores(each)).all() for each in parts):
+            return OF_PREDICTIONS
+        return measures.names_of(task)
 
     @property
     def headline(self) -> str:
@@ -114,9 +114,9 @@ class Windows:
             following = np.nan_to_num(np.append(rows.time[1:], np.nan), nan=np.inf)
             monday = 4 * _DAY if self.size % _WEEK == 0 else 0
             periods = np.fmax.accumulate((np.minimum(rows.time, following) - monday) // self.size)
-            starts = np.union1d(starts, np.flatnonzero(periods[1:] > periods[:-1]) + 1).tolist()
+            starts = np.union1d(starts, np.flatnonzero(periods[1:] > periods[:-1]) + 1)
             most = MAX_WINDOW
-        runs = pairwise([*starts, len(rows)])
+        runs = pairwise([*starts.tolist(), len(rows)])
         return np.array([*(start for run in runs for start in range(*run, most)), len(rows)])
 
     def fair(self, rows: Rows) -> Rows:
@@ -167,7 +167,7 @@ class Windows:
         firsts, lasts = rows[starts], rows[stops - 1]
         lines[:, :4] = np.array([firsts.row, lasts.row, firsts.time, lasts.time]).T
         # Windows that adjoin are measured together, up to a batch of rows and classes.
-        batch = (sizes + self.given.classes).cumsum() // measures.BATCH
+        batch = (sizes + self.given.classes).cumsum() // BATCH
         breaks = ((starts[1:] != stops[:-1]) | (batch[1:] != batch[:-1])).nonzero()[0] + 1
         for first, last in pairwise([0, *breaks.tolist(), len(lines)] if len(lines) else []):
             lines[first:last, 4], figures = self._figures(starts[first], sizes[first:last])
@@ -180,12 +180,12 @@ class Windows:
         rows = self.history.open[start : stops[-1]]
         predicted = rows.has_prediction
         labelled = predicted & ~np.isnan(rows.label)
-        labels = measures.window_sums(labelled, sizes)
+        labels = window_sums(labelled, sizes)
         found = np.full((len(sizes), len(measures.names_of(self.given)), len(FIGURES)), np.nan)
         if len(filled := labels.nonzero()[0]):
             realized = measures.by_window(self.task, rows.where(labelled), labels[filled])
             found[filled] = realized.T[..., None]
-        for at in (labels < measures.window_sums(predicted, sizes)).nonzero()[0]:
+        for at in (labels < window_sums(predicted, sizes)).nonzero()[0]:
             found[at, :, 1:] = self._estimated(stops[at] - sizes[at], stops[at])
         return labels, found
 

@@ -110,11 +110,9 @@ class Scorecard:
         return finding, memory["joined"].get(incident, incident)
 
     def version_note(self, windows: Windows) -> str | None:
-        return (
-            model_versions.version_note(self._look(windows))
-            if "reviews" in self.stream.memory
-            else None
-        )
+        if "reviews" not in self.stream.memory:
+            return None
+        return model_versions.version_note(self._look(windows))
 
     @property
     def _expects(self) -> bool:
@@ -130,10 +128,8 @@ class Scorecard:
             return []
         windows = self._windows()
         windows.remembered, review = partial(self._fair_age, labels.stop), self._look(windows)
-        for requirement in spec.settings.require:
-            found += requirements.review_requirement(
-                review, Requirement.parsed(requirement), labels
-            )
+        for requirement in map(Requirement.parsed, spec.settings.require):
+            found += requirements.review_requirement(review, requirement, labels)
         found += model_versions.review_versions(review) if spec.roles.version else []
         return found + (expected_falls.review_expectation(review) if expects else [])
 
