@@ -96,7 +96,7 @@ def id_tokens(ids: pa.Array, waiting: Waiting | None = None) -> Ints:
 
 
 @inlined
-def _hash(data: Ints | bytes) -> int:
+def bytes_token(data: Ints | bytes) -> int:
     bits = np.uint64(0xCBF29CE484222325)  # FNV-1a
     for i in range(len(data)):
         bits = (bits ^ np.uint64(data[i])) * np.uint64(0x100000001B3)
@@ -110,11 +110,11 @@ def _bound_token() -> Callable[[bytes], int]:
 
 @entry
 def _token(data: bytes) -> int:
-    return _hash(data)
+    return bytes_token(data)
 
 
 @entry
 def _tokens(data: Ints, ends: Ints, found: Ints) -> None:
     for i in range(len(found)):
         if ends[i + 1] > ends[i]:
-            found[i] = _hash(data[ends[i] : ends[i + 1]])
+            found[i] = bytes_token(data[ends[i] : ends[i + 1]])

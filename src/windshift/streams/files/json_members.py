@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from windshift.core.arrays import Flags, Ints
 from windshift.core.jit import entry, inlined
+from windshift.streams.tokens import bytes_token
 
 MAX_DEPTH = 60  # the open brackets are the bits of one integer
 OBJECT, LIST, NULL, EMPTY = b"{[n\0"  # kinds of value: any other is its first byte too
@@ -43,16 +44,18 @@ class Members:
         counts = self.counts[self.counts >= 0]
         owners = np.repeat(np.arange(len(counts)), counts)
         if self._is_object:
-            coded = self._texts(self._keys, np.arange(len(owners))).dictionary_encode()
-            keys, codes = coded.dictionary, coded.indices.to_numpy()
+            hashes = np.empty(len(owners), np.int64)
+            _hash(self._data, self._keys, hashes)
+            codes = pa.array(hashes).dictionary_encode().indices.to_numpy()
         else:
-            keys = pa.array(np.arange(counts.max())).cast(pa.string()).view(pa.binary())
             codes = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
-        order = codes.astype(np.min_scalar_type(len(keys))).argsort(kind="stable")
-        start = 0
-        for key, stop in zip(keys, np.bincount(codes).cumsum(), strict=True):
-            yield key.as_py(), order[start:stop], owners[order[start:stop]]
-            start = stop
+        sizes = np.bincount(codes)
+        order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+        starts = sizes.cumsum() - sizes
+        keys = self._texts(self._keys, order[starts]) if self._is_object else None
+        for code, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+            which = order[start : start + size]
+            yield b"%d" % code if keys is None else keys[code].as_py(), which, owners[which]
 
     def values(self, members: Ints) -> pa.Array:
         """As bytes, with strings unquoted and unescaped. Null for `null`, and for member -1."""
@@ -71,6 +74,12 @@ class Members:
         _copy(self._data, spans, members, text, offsets, is_valid)
         parts = np.packbits(is_valid, bitorder="little"), offsets, text[: offsets[-1]].tobytes()
         return pa.Array.from_buffers(pa.large_binary(), count, [*map(pa.py_buffer, parts)])
+
+
+@entry(nogil=True)
+def _hash(data: Ints, spans: Ints, hashes: Ints) -> None:
+    for i in range(len(hashes)):
+        hashes[i] = bytes_token(data[spans[i, 0] : spans[i, 1]])
 
 
 @entry(nogil=True)

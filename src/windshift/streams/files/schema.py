@@ -249,6 +249,8 @@ class Schema:
             return column
         lower = pc.ascii_lower(column.dictionary)
         is_truth = pc.is_in(lower, _TRUTHS)
+        if not is_truth.true_count:
+            return column
         return respelled(column, pc.if_else(is_truth, lower, column.dictionary))
 
     def _values(self, column: pa.Array) -> pa.Array:
