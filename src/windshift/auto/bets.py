@@ -11,6 +11,7 @@ import numpy as np
 
 from windshift.core.arrays import Floats
 from windshift.core.jit import inlined
+from windshift.learners.vectors import quick_exp
 
 RAREST = 5e-4  # so that it takes three odd rows to pass a usual limit, not one or two
 DOUBT = 1.5  # observations added to a baseline at the end that a bet gains most from
@@ -65,7 +66,7 @@ def tilt_scores(
     best = -math.inf
     for cell in range(len(counts)):
         best = max(best, slope * scores[cell])
-        weight = counts[cell] * math.exp(slope * scores[cell])
+        weight = counts[cell] * quick_exp(slope * scores[cell])
         total, tilted, moved = total + counts[cell], tilted + weight, moved + weight * scores[cell]
     cost = math.log((tilted + DOUBT * math.exp(best)) / (total + DOUBT))
     bet.slope, bet.cost, bet.gradient = slope, cost, 0.0

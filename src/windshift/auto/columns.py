@@ -107,24 +107,27 @@ class Columns(NamedTuple):
             column.origin = value if math.isnan(column.origin) else column.origin
             self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
         if applies(column, kinds.LEVEL):
-            self.score(at, place)
+            self.score(at, place, self.residual(at, place, value))
 
     def place(self, back: int) -> int:
         return self.scalars[0].rows - back & RECENT - 1
 
-    def residual(self, at: int, place: int) -> float:
+    def residual(self, at: int, place: int, value: float) -> float:
         """A value less its season."""
-        value, resolution = self.recent[at, place], self.columns[at].resolution
+        resolution = self.columns[at].resolution
         if resolution == 0:
             return value
         hour = math.floor(self.hours[place])
         value -= self.seasons.at(at, hour, self.hours[place] - hour - self.scalars[0].fraction)
         return np.rint((value - self.columns[at].origin) / resolution) * resolution
 
-    def score(self, at: int, place: int) -> None:
-        column, first, value = self.columns[at], at * COLUMN_SIGNALS, self.residual(at, place)
+    def score(self, at: int, place: int, value: float) -> None:
+        """Of a value less its season."""
+        column, first = self.columns[at], at * COLUMN_SIGNALS
         cell = profiles.cell_of(column, value)
         for kind in OF_LEVEL:
+            if not applies(column, kind):
+                break
             self.bank.add(first + kind, cell)
         if column.step_spread == 0:
             return
@@ -153,24 +156,14 @@ class Columns(NamedTuple):
                 if own != NO_STEP and other != NO_STEP:
                     gap = (own - column.partner_sign * other) / column.gap_spread
                     self.bank.add(at * COLUMN_SIGNALS + kinds.RELATION, grid_cell(gap))
-            if rows % STRIDES[0] == 0:
-                alarm |= self.settle(at, rows, terms, live)
-        return alarm
-
-    def settle(self, at: int, rows: int, terms: Terms, live: bool) -> bool:
-        column, alarm = self.columns[at], False
         for kind in range(COLUMN_SIGNALS):
             if rows & STRIDES[kind] - 1:
                 break
-            if applies(column, kind):
-                signal = at * COLUMN_SIGNALS + kind
-                alarm |= self.bank.settle(signal, live)
-                if self.bank.is_due(signal):
-                    self.bank.fit(signal, self.terms_of(at, kind, terms))
-                    if kind == kinds.FAR and not self.bank.is_suspicious(signal):
-                        self.widen(at)
-                    if kind == kinds.JUMP:
-                        bet_on_jump(self, at, terms.every / JUMP_SHARE)
+            for at in range(len(self.columns)):
+                if applies(self.columns[at], kind):
+                    alarm |= self.bank.settle(at * COLUMN_SIGNALS + kind, live)
+                    if self.bank.is_due(at * COLUMN_SIGNALS + kind):
+                        _fit_signal(self, at, kind, terms)
         return alarm
 
     def terms_of(self, at: int, kind: int, terms: Terms) -> Terms:
@@ -222,6 +215,16 @@ def _fingerprint(value: float) -> tuple[Any, Any]:
 @inlined
 def grid_cell(score: float) -> int:
     return int(min(max(2 * score + CELLS / 2, 0), CELLS - 1))
+
+
+@rare
+def _fit_signal(state: Columns, at: int, kind: int, terms: Terms) -> None:
+    signal = at * COLUMN_SIGNALS + kind
+    state.bank.fit(signal, state.terms_of(at, kind, terms))
+    if kind == kinds.FAR and not state.bank.is_suspicious(signal):
+        state.widen(at)
+    if kind == kinds.JUMP:
+        bet_on_jump(state, at, terms.every / JUMP_SHARE)
 
 
 @rare

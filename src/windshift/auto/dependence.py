@@ -6,6 +6,8 @@ This is the long-run variance over the variance. It is exactly 1 until dependenc
 import math
 from typing import Any
 
+import numpy as np
+
 from windshift.core.jit import inlined
 
 SCALES = 4  # sums over 1, 4, 16 and 64 strides
@@ -14,7 +16,7 @@ SLIGHT = 1.5  # over longer spans, the first rows of real changes can add up to 
 SIGNIFICANT = 3.5  # standard errors
 
 FIELDS = [
-    ("strides", "i8"),
+    ("strides", "u4"),
     ("studied", "f4"),  # observations,
     ("expected", "f4"),  # and the sum of their variances
     ("partial", "f4", SCALES),
@@ -25,19 +27,19 @@ FIELDS = [
 
 
 @inlined
-def study(signal: Any, deviation: float, observations: int) -> None:
+def study(signal: Any, deviation: np.float32, observations: np.float32) -> None:
     """Take in one stride's summed deviation from the baseline. The sums outlast the baseline."""
-    signal.strides += 1
+    strides = signal.strides = signal.strides + 1
     signal.studied += observations
     signal.expected += observations * signal.variance
     for scale in range(SCALES):
-        signal.squares[scale] += deviation**2
-        signal.steps[scale] += (deviation - signal.previous[scale]) ** 2
-        signal.previous[scale] = deviation
-        signal.partial[scale] += deviation
-        if signal.strides >> 2 * scale & 3:
+        step, total = deviation - signal.previous[scale], deviation + signal.partial[scale]
+        signal.squares[scale] += deviation * deviation
+        signal.steps[scale] += step * step
+        signal.previous[scale], signal.partial[scale] = deviation, total
+        if strides >> 2 * scale & 3:
             break
-        deviation, signal.partial[scale] = signal.partial[scale], 0.0
+        deviation, signal.partial[scale] = total, 0.0
 
 
 @inlined

@@ -23,7 +23,6 @@ from windshift.auto.signals import (
     ERROR,
     IS_RATE,
     KINDS,
-    MOST_BETS,
     MOVES,
     STRIDES,
     STUCK,
@@ -31,29 +30,32 @@ from windshift.auto.signals import (
 )
 from windshift.core.arrays import Ints, within
 from windshift.core.jit import entry, inlined, rare, state
+from windshift.learners.vectors import quick_log
 
 CELLS = 16
 LONGEST_MEMORY = 100_000.0  # observations in a baseline; past it, the older ones count half
 YOUNG = 1024  # observations
+LONGEST_INTERVAL = 4096  # observations between two fits
 RECORD_MARGIN = 1.5  # times the most evidence that a bet on dependent rows has had
 SUSPICIOUS = 0.25  # of its limit; by chance a bet is above it a few percent of the time
 
 SIGNAL = np.dtype(
     [
         ("total", "f4"),  # of the scores in the present stride,
-        ("held", "i4"),  # their number,
+        ("held", "f4"),  # their number,
         ("offset", "f4"),  # and how much more than the mean their seasons lead one to expect
-        ("due", "i4"),  # observations until the bets are placed again
+        ("due", "f4"),  # observations until the bets are placed again
         ("mean", "f4"),
         ("variance", "f4"),  # 0 until the baseline has a mean to speak of
         ("kind", "u1"),
+        ("placed", "u1"),  # bets; any after them are withdrawn
         ("is_idle", "?"),  # it is a rate whose bets can gain, or lose, only by a hit
         ("offsets", "f4"),  # summed over the baseline
         ("own_allowance", "f4"),  # for dependence, as measured,
         ("allowance", "f4"),  # and as used
+        *dependence.FIELDS,
         ("counts", "f4", CELLS),
         ("scores", "f4", CELLS),
-        *dependence.FIELDS,
     ],
     align=True,
 )
@@ -77,16 +79,16 @@ class Terms(NamedTuple):
 @inlined
 def plain_terms(every: float, warm_up: float, repeats: float, least_allowance: float) -> Terms:
     return Terms(
-        every,
-        warm_up,
-        repeats,
-        least_allowance,
-        math.inf,
-        dependence.SCALES,
-        math.inf,
-        0.0,
-        1.0,
-        LONGEST_MEMORY,
+        every=every,
+        warm_up=warm_up,
+        repeats=repeats,
+        least_allowance=least_allowance,
+        most_allowance=math.inf,
+        scales=dependence.SCALES,
+        most_record=math.inf,
+        floor=0.0,
+        falls=1.0,
+        memory=LONGEST_MEMORY,
     )
 
 
@@ -96,18 +98,18 @@ class Bank(NamedTuple):
     bets: Any  # by signal
 
     def add(self, at: int, cell: int) -> None:
-        signal = self.signals[at]
-        signal.counts[cell] += 1
-        signal.total += signal.scores[cell]
-        signal.held += 1
+        signal = self.signals[np.uint64(at)]
+        signal.counts[np.uint64(cell)] += np.float32(1)
+        signal.total += signal.scores[np.uint64(cell)]
+        signal.held += np.float32(1)
 
     def add_hits(self, at: int, hits: int, observations: int, offset: float) -> None:
-        signal = self.signals[at]
-        signal.counts[0] += observations - hits
-        signal.counts[1] += hits
-        signal.total += hits
-        signal.held += observations
-        signal.offset += offset
+        signal = self.signals[np.uint64(at)]
+        signal.counts[0] += np.float32(observations - hits)
+        signal.counts[1] += np.float32(hits)
+        signal.total += np.float32(hits)
+        signal.held += np.float32(observations)
+        signal.offset += np.float32(offset)
 
     def bounded(self, at: int, offset: float) -> float:
         """A season's estimate is not trusted to make a hit, or a miss, over ten times rarer."""
@@ -116,33 +118,34 @@ class Bank(NamedTuple):
 
     def settle(self, at: int, live: bool) -> bool:
         """End a stride. True is an alarm; unless `live`, a bet that wins is only started again."""
-        signal = self.signals[at]
+        signal, alarm = self.signals[np.uint64(at)], False
         total, held, offset = signal.total, signal.held, signal.offset
-        if signal.variance > 0:
-            dependence.study(signal, total - offset - signal.mean * held, held)
-        alarm = False
-        idle = total == 0 and signal.is_idle
-        signal.is_idle = IS_RATE[signal.kind]
-        for index in range(0 if idle else BETS[signal.kind]):
-            bet = self.bets[at, index]
-            gain = bet.slope * total - bet.cost * np.float32(held)
-            if offset != 0:
-                gain -= _seasonal_cost(bet.gradient, offset, held)
-            bet.age = bet.age * np.float32(bet.evidence > 0) + np.float32(1)
-            bet.evidence = max(bet.evidence + gain, np.float32(0))
-            signal.is_idle &= (bet.evidence == 0) & (bet.slope >= 0)
-            bet.record = max(bet.record, bet.evidence)
-            if bet.evidence > bet.limit:
-                alarm = live
-                if not live:
-                    bet.evidence, signal.due = 0.0, 0
+        signal.total = signal.held = signal.offset = 0.0
         signal.due -= held
         signal.offsets += offset
-        signal.total, signal.held, signal.offset = 0.0, 0, 0.0
+        if signal.variance > 0:
+            dependence.study(signal, total - offset - signal.mean * held, held)
+        if total == 0 and signal.is_idle:
+            return False
+        is_idle = IS_RATE[signal.kind]
+        for index in range(signal.placed):
+            bet = self.bets[np.uint64(at), index]
+            gain = bet.slope * total - bet.cost * held
+            if offset != 0:
+                gain -= held * np.float32(quick_log(max(1 + bet.gradient * offset / held, 0.01)))
+            evidence = max(bet.evidence + gain, np.float32(0))
+            bet.age = bet.age * np.float32(bet.evidence > 0) + np.float32(1)
+            bet.evidence, bet.record = evidence, max(bet.record, evidence)
+            is_idle &= (evidence == 0) & (bet.slope >= 0)
+            if evidence > bet.limit:
+                alarm = live
+                if not live:
+                    bet.evidence, signal.due = 0.0, -held
+        signal.is_idle = is_idle
         return alarm
 
     def is_due(self, at: int) -> bool:
-        return self.signals[at].due < 0
+        return self.signals[np.uint64(at)].due < 0
 
     def forget(self, at: int) -> None:
         """Clear a signal's baseline and evidence. What is known of its dependence stays."""
@@ -166,14 +169,20 @@ class Bank(NamedTuple):
         return self.bets["evidence"] / np.maximum(self.bets["limit"], 1)
 
     def all_valid(self) -> bool:
-        return within(self.signals["kind"], 0, len(KINDS))
+        kinds, most_bets = self.signals["kind"], self.bets.shape[-1]
+        return (
+            within(kinds, 0, len(KINDS))
+            and within(BETS[kinds], 0, most_bets + 1)
+            and within(self.signals["placed"], 0, most_bets + 1)
+        )
 
 
 def new_bank(kinds: Any) -> Bank:
     signals = np.zeros(len(kinds), (np.record, SIGNAL))
-    signals["kind"] = kinds
+    signals["kind"], signals["placed"] = kinds, 1
     signals["scores"][:, 1] = 1
-    return Bank(signals, np.zeros((len(kinds), MOST_BETS), (np.record, BET)))
+    most_bets = BETS[signals["kind"]].max(initial=1)
+    return Bank(signals, np.zeros((len(kinds), most_bets), (np.record, BET)))
 
 
 def restart(bank: Bank, at: Any, hits: Any = 0.0, observations: Any = 0.0) -> None:
@@ -200,13 +209,8 @@ def _forget(signal: Any, bets: Any) -> None:
     signal.held, signal.due = 0, -1
     for cell in range(CELLS):
         signal.counts[cell] = 0.0
-    for index in range(MOST_BETS):
+    for index in range(len(bets)):
         withdraw(bets[index])
-
-
-@inlined
-def _seasonal_cost(gradient: float, offset: float, held: int) -> np.float32:
-    return np.float32(held * math.log(max(1 + gradient * offset / held, 0.01)))
 
 
 @inlined
@@ -214,74 +218,99 @@ def rate_of(hits: float, observations: float) -> float:
     return min(max((hits + 0.5) / (observations + 1), RAREST), 1 - RAREST)
 
 
-@rare
-def _moments(signal: Any) -> tuple[float, float, float, float, float]:
-    """The baseline's size, mean, variance, skew and kurtosis."""
-    size = mean = second = third = fourth = 0.0
+class Baseline(NamedTuple):
+    size: float
+    hits: float  # the sum of the scores, less what their seasons added
+    variance: float
+    skew: float
+    kurtosis: float
+
+
+@inlined
+def _baseline(signal: Any, memory: float) -> Baseline:
+    """Of the histogram, which is first halved if it holds more than `memory`."""
+    cells = 2 if IS_RATE[signal.kind] else CELLS
+    size = total = second = third = fourth = 0.0
+    for cell in range(cells):
+        size, total = size + signal.counts[cell], total + signal.counts[cell] * signal.scores[cell]
+    if size > memory:
+        for cell in range(cells):
+            signal.counts[cell] /= 2
+        size, total, signal.offsets = size / 2, total / 2, signal.offsets / 2
+    hits, weight = total - signal.offsets, 1 / max(size, 1e-9)
+    if IS_RATE[signal.kind]:
+        rate = rate_of(hits, size)
+        return Baseline(size, hits, rate * (1 - rate), 0.0, 1 / (rate * (1 - rate)) - 3)
     for cell in range(CELLS):
-        size += signal.counts[cell]
-        mean += signal.counts[cell] * signal.scores[cell]
-    mean /= max(size, 1e-9)
-    for cell in range(CELLS):
-        gap, share = signal.scores[cell] - mean, signal.counts[cell] / max(size, 1e-9)
-        second, third = second + share * gap**2, third + share * gap**3
-        fourth += share * gap**4
+        gap = signal.scores[cell] - total * weight
+        square = signal.counts[cell] * weight * gap * gap
+        second, third, fourth = second + square, third + square * gap, fourth + square * gap * gap
     second = max(second, 1e-9)
-    return size, mean, second, third / (second * math.sqrt(second)), fourth / second**2
+    skew, kurtosis = third / (second * math.sqrt(second)), fourth / (second * second)
+    return Baseline(size, hits, second, skew, kurtosis)
 
 
 @rare
 def _fit(signal: Any, bets: Any, terms: Terms) -> None:
     """Place a signal's bets on its baseline as it now is."""
-    size, mean, variance, skew, kurtosis = _moments(signal)
-    if size > terms.memory:
-        for cell in range(CELLS):
-            signal.counts[cell] /= 2
-        size, signal.offsets = size / 2, signal.offsets / 2
-    kind, hits = signal.kind, mean * size - signal.offsets
-    rate = rate_of(hits, size)
-    if IS_RATE[kind]:
-        variance = rate * (1 - rate)
-        kurtosis = 1 / variance - 3
-    signal.mean, signal.variance = hits / max(size, 1e-9), variance * (size >= 16)
-    fade = 1 - min(size / 8, 4096) / LONGEST_MEMORY
-    signal.due = min(max(size / 8, 4 * STRIDES[kind]), 4096)
-    # Breakage that lasts is a fault, not dependence.
-    scales = 1 if BLANK <= kind <= UNSEEN else terms.scales
-    signal.own_allowance = dependence.allowance(signal, STRIDES[kind], kurtosis, scales)
-    allowance = max(min(signal.own_allowance, terms.most_allowance), terms.least_allowance)
-    if STRIDES[kind] > 1 or min(hits, size - hits) < 10 * terms.repeats:
-        allowance = max(allowance, terms.repeats)
-    if kind == STUCK:  # neighbouring pairs share a value
-        allowance = max(allowance, 1 + math.sqrt(rate))
+    baseline, kind = _baseline(signal, terms.memory), signal.kind
+    signal.mean = baseline.hits / max(baseline.size, 1e-9)
+    signal.variance = baseline.variance * (baseline.size >= 16)
+    interval = min(baseline.size / 8, LONGEST_INTERVAL)
+    signal.due = int(max(interval, 4 * STRIDES[kind]))
+    allowance = _allowance(signal, baseline, terms)
     # An input's dependence may show only after its first bets were placed.
-    growth = allowance / max(signal.allowance, 1) if kind < ERROR and size < YOUNG else 1.0
-    signal.allowance, signal.is_idle = allowance, False
+    is_young_input = kind < ERROR and baseline.size < YOUNG
+    growth = max(allowance / max(signal.allowance, 1), 1.0) if is_young_input else 1.0
+    signal.allowance, signal.is_idle, signal.placed = allowance, False, 1
     for index in range(BETS[kind]):
         bet, move, share = bets[index], MOVES[kind, index, 0], MOVES[kind, index, 1]
         # A change looks like a new baseline, or like dependence: so a winning bet keeps its terms.
         if share == 0 or bet.evidence > SUSPICIOUS * bet.limit:
-            bet.limit *= max(growth, 1.0)
-            continue
-        gains = 0.0, 0.0, 0.0
-        bet.record *= fade
-        if size >= terms.warm_up and (terms.falls > 0 or move > 0):
-            if IS_RATE[kind]:
-                start = rate_of(hits + (DOUBT - 0.5) * (move > 0), size + DOUBT - 0.5)
-                start = max(start, terms.floor) if move > 0 else start
-                gains = tilt_rate(bet, start, moved_rate(start, move))
-            elif variance > 1e-6:
-                gains = tilt_scores(
-                    bet, signal.counts, signal.scores, math.sqrt(variance), skew, move
-                )
-        if gains[0] < FAINTEST:
-            withdraw(bet)
-            continue
-        limit = allowance * nats(gains, STRIDES[kind], terms.every / (share * allowance))
-        limit *= terms.falls if move < 0 else 1.0
-        # The baseline's own error adds to a sum's variance as the sum's length does to its size.
-        bet.limit = limit * (1 + limit / gains[0] / size)
-        if bet.limit > 4 * limit:
-            withdraw(bet)
-        elif allowance > dependence.SLIGHT:  # bursts have longer tails than their variance tells
-            bet.limit = max(bet.limit, min(RECORD_MARGIN * bet.record, terms.most_record * limit))
+            bet.limit *= growth
+        else:
+            bet.record *= 1 - interval / LONGEST_MEMORY
+            _place(bet, move, share, signal, baseline, terms)
+        signal.placed = index + 1 if bet.limit > 0 else signal.placed
+
+
+@inlined
+def _allowance(signal: Any, baseline: Baseline, terms: Terms) -> float:
+    """For dependence: as measured, within the terms' bounds."""
+    kind, stride = signal.kind, STRIDES[signal.kind]
+    # Breakage that lasts is a fault, not dependence.
+    scales = 1 if BLANK <= kind <= UNSEEN else terms.scales
+    signal.own_allowance = dependence.allowance(signal, stride, baseline.kurtosis, scales)
+    allowance = max(min(signal.own_allowance, terms.most_allowance), terms.least_allowance)
+    if stride > 1 or min(baseline.hits, baseline.size - baseline.hits) < 10 * terms.repeats:
+        allowance = max(allowance, terms.repeats)
+    if kind == STUCK:  # neighbouring pairs share a value
+        allowance = max(allowance, 1 + math.sqrt(rate_of(baseline.hits, baseline.size)))
+    return allowance
+
+
+@inlined
+def _place(
+    bet: Any, move: float, share: float, signal: Any, baseline: Baseline, terms: Terms
+) -> None:
+    """Bet on a move, with its share of the false alarms, unless the baseline could not show it."""
+    gains, size, allowance = (0.0, 0.0, 0.0), baseline.size, signal.allowance
+    if size >= terms.warm_up and (terms.falls > 0 or move > 0):
+        if IS_RATE[signal.kind]:
+            start = rate_of(baseline.hits + (DOUBT - 0.5) * (move > 0), size + DOUBT - 0.5)
+            start = max(start, terms.floor) if move > 0 else start
+            gains = tilt_rate(bet, start, moved_rate(start, move))
+        elif baseline.variance > 1e-6:
+            deviation = math.sqrt(baseline.variance)
+            gains = tilt_scores(bet, signal.counts, signal.scores, deviation, baseline.skew, move)
+    if gains[0] < FAINTEST:
+        withdraw(bet)
+        return
+    limit = allowance * nats(gains, STRIDES[signal.kind], terms.every / (share * allowance))
+    limit *= terms.falls if move < 0 else 1.0
+    # The baseline's own error adds to a sum's variance as the sum's length does to its size.
+    bet.limit = limit * (1 + limit / gains[0] / size)
+    if bet.limit > 4 * limit:
+        withdraw(bet)
+    elif allowance > dependence.SLIGHT:  # bursts have longer tails than their variance tells
+        bet.limit = max(bet.limit, min(RECORD_MARGIN * bet.record, terms.most_record * limit))

@@ -49,8 +49,9 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     values, residuals, places = np.empty(span), np.empty(span), np.empty(span, np.int64)
     for back in range(span - 1, -1, -1):
         place = state.place(back)
-        if state.recent[at, place] < (0.0 if column.is_text else math.inf):
-            values[size], residuals[size] = state.recent[at, place], state.residual(at, place)
+        value = state.recent[at, place]
+        if value < (0.0 if column.is_text else math.inf):
+            values[size], residuals[size] = value, state.residual(at, place, value)
             places[size] = place
             size += 1
     for back in range(EARLY):
@@ -67,15 +68,16 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     if not enough:
         return
 
-    profiles.sort(values[:size])
-    profiles.fit_range(column, values[:size])
+    ordered, levels = values[:size], np.empty(CELLS)
+    profiles.sort(ordered)
+    profiles.fit_range(column, ordered)
     if applies(column, kinds.FAR):  # its baseline was counted against the range as it was
         column.low, column.high = min(column.low, column.lowest), max(column.high, column.highest)
-    ordered, levels = values[:size], np.empty(CELLS)
-    for index in range(size):
-        ordered[index] = residuals[index]
-    profiles.sort(ordered)
-    profiles.fit_ranks(column, ordered, levels)
+    if column.resolution > 0:
+        for index in range(size):
+            ordered[index] = residuals[index]
+        profiles.sort(ordered)
+    cells_used = profiles.fit_ranks(column, ordered, levels)
     trimmed = size // profiles.TRIM
     low, high = ordered[trimmed], ordered[size - 1 - trimmed]
     profiles.fit_steps(column, residuals[:size], low - (high - low) / 2, high + (high - low) / 2)
@@ -85,8 +87,10 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
             column.low = min(column.low, column.origin + low + effect)
             column.high = max(column.high, column.origin + high + effect)
     column.lowest, column.highest = column.low, column.high
-    for kind in OF_LEVEL:
-        column.active |= 1 << kind
+    for index in range(
+        min(max(cells_used, 2), len(OF_LEVEL))
+    ):  # of n values, n - 1 scores tell all
+        column.active |= 1 << OF_LEVEL[index]
     if column.correlation > 0 and column.step_spread > 1e-6 * column.spread:
         column.active |= 1 << kinds.STEP | 1 << kinds.STEP_SPREAD | 1 << kinds.JUMP
     elif column.correlation > 0:
@@ -100,20 +104,20 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
         for index in range(len(OF_LEVEL)):
             bank.signals[first + OF_LEVEL[index]].scores[cell] = scores[index]
 
-    column.lags[0] = column.lags[1] = column.lags[2] = state.residual(at, places[0]) - column.centre
+    column.lags[0] = column.lags[1] = column.lags[2] = residuals[0] - column.centre
     column.last_step = 0.0
     column.jump_limit, column.partner, column.seeks_partner = math.inf, -1, True
     bank.forget(first + kinds.JUMP)
     idle = plain_terms(terms.every, math.inf, terms.repeats, 1.0)
     for index in range(size):
-        state.score(at, places[index])
+        state.score(at, places[index], residuals[index])
         for kind in OF_PROFILE:
             if (size - 1 - index) & STRIDES[kind] - 1 == 0 and applies(column, kind):
                 bank.settle(first + kind, False)
-                if bank.is_due(first + kind) or index == size - 1:
-                    bank.fit(
-                        first + kind, state.terms_of(at, kind, terms) if index == size - 1 else idle
-                    )
+                if index == size - 1:
+                    bank.fit(first + kind, state.terms_of(at, kind, terms))
+                elif bank.is_due(first + kind):  # dependence is measured about the mean so far
+                    bank.fit(first + kind, idle)
     state.widen(at)
     bank.settle(first + kinds.JUMP, False)
     bet_on_jump(state, at, terms.every / JUMP_SHARE)

@@ -100,13 +100,13 @@ class Performance(NamedTuple):
         for signal in signals:
             if signal < 0:
                 continue
-            hit = int(outcome.misranked if signal == RANKING else wrong)
+            hit = 1 * (outcome.misranked == 1 if signal == RANKING else wrong)
             asked, seasonal = self.score(signal, hit, hour, now, terms)
             alarm, offset = alarm or asked, seasonal if signal == OVERALL else offset
         if not mixed_fairly:  # expect of the label what its class gives
             known = self.reference[recall, COUNT] >= WARM_UP
             offset = (self.usual(recall) if known else 1.0) - self.usual(OVERALL)
-        alarm |= self.observe(OPENING, int(wrong), offset, now)
+        alarm |= self.observe(OPENING, 1 * wrong, offset, now)
         return alarm or self.needs_review()
 
     def keep(self, now: Any) -> Any:
@@ -200,66 +200,77 @@ def observations_between_alarms(state: Performance, signal: int, now: Any, every
 def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     """Bring a signal's reference, its bets and the status's bets up to date."""
     s, bank = state.scalars[0], state.bank
-    record, reference = bank.signals[signal], state.reference[signal]
-    hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
     if s.lead < 0 and not (bank.is_suspicious(signal) or bank.is_suspicious(OPENING)):
-        enough = FEW_LABELS if s.has_reference else FIRST_STRETCH * terms.repeats
-        # A learner should do as well as it once has.
-        improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
-        if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
-            reference[HITS], reference[COUNT] = hits, count
-            if signal == OVERALL and not s.has_reference:
-                s.most_errors = 1 - (count - hits) / max(now.row + 1, count)
-    usual = state.usual(signal) if reference[COUNT] >= WARM_UP and s.deployed else 0.0
-    usual = max(usual, FEWEST_ERRORS)
-    every = observations_between_alarms(state, signal, now, terms.every)
-    allowance = bank.signals[OVERALL].allowance if signal != OVERALL else 1.0
-    allowance = max(allowance, terms.least_allowance)
-    most = max(MOST_ALLOWANCE, 2 * terms.repeats - 1)  # copies of a row are no bad spell
+        _update_reference(state, signal, now, terms.repeats)
+    bank.fit(signal, _terms_of(state, signal, now, terms))
+    bank.signals[OPENING].is_idle = bank.signals[CLOSING].is_idle = False
+    if signal == OVERALL and not bank.is_suspicious(OPENING):
+        _bet_on_harm(state, observations_between_alarms(state, OPENING, now, terms.every))
+    if signal == s.lead and not bank.is_suspicious(CLOSING):
+        _bet_on_recovery(state, observations_between_alarms(state, CLOSING, now, terms.every))
+
+
+@inlined
+def _update_reference(state: Performance, signal: int, now: Any, repeats: float) -> None:
+    """The first labels stand in for a reference that is missing or too small."""
+    s, record, reference = state.scalars[0], state.bank.signals[signal], state.reference[signal]
+    hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
+    enough = FEW_LABELS if s.has_reference else FIRST_STRETCH * repeats
+    # A learner should do as well as it once has.
+    improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
+    if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
+        reference[HITS], reference[COUNT] = hits, count
+        if signal == OVERALL and not s.has_reference:
+            s.most_errors = 1 - (count - hits) / max(now.row + 1, count)
+
+
+@inlined
+def _terms_of(state: Performance, signal: int, now: Any, terms: Terms) -> Terms:
+    s, signals = state.scalars[0], state.bank.signals
+    known = state.reference[signal, COUNT] >= WARM_UP and s.deployed
+    least, most = terms.least_allowance, max(MOST_ALLOWANCE, 2 * terms.repeats - 1)
     if signal != OVERALL:
+        least = max(least, signals[OVERALL].allowance)
         # A rare class's labels lie far apart, and what looks like dependence there is a change.
         most = 1 + (most - 1) * min(2 * state.observed[signal] / max(s.labels, 1), 1.0)
-    falls = 1.0 * (s.deployed and s.lead >= 0 and signal in (s.lead, s.culprit, OVERALL))
+    follows = signal == s.lead or signal == s.culprit or signal == OVERALL
+    falls = 1.0 * (s.deployed and s.lead >= 0 and follows)
     if s.deployed and s.lead < 0 and signal == OVERALL and not s.has_reference:
         falls = 2.0  # the first stretch may itself have been a bad spell
-    bank.fit(
-        signal,
-        Terms(
-            every,
-            float(WARM_UP),
-            terms.repeats,
-            allowance,
-            most if s.deployed else math.inf,
-            SCALES if s.deployed else 1,  # as would a learner's progress
-            MOST_RECORD if s.lead < 0 else 1.0,
-            usual,
-            falls * max(record.allowance, 1.0),  # good news can wait
-            float(LONGEST_MEMORY if s.deployed else LEARNER_MEMORY),
-        ),
+    return Terms(
+        every=observations_between_alarms(state, signal, now, terms.every),
+        warm_up=float(WARM_UP),
+        repeats=terms.repeats,
+        least_allowance=least,
+        most_allowance=most if s.deployed else math.inf,
+        scales=SCALES if s.deployed else 1,  # over longer spans, a learner's progress would count
+        most_record=MOST_RECORD if s.lead < 0 else 1.0,
+        floor=max(state.usual(signal) * known, FEWEST_ERRORS),
+        falls=falls * max(signals[signal].allowance, 1.0),  # good news can wait
+        memory=float(LONGEST_MEMORY if s.deployed else LEARNER_MEMORY),
     )
-    bank.signals[OPENING].is_idle = bank.signals[CLOSING].is_idle = False
-    opening, closing = bank.bets[OPENING, 0], bank.bets[CLOSING, 0]
-    if signal == OVERALL and not bank.is_suspicious(OPENING):
-        every = observations_between_alarms(state, OPENING, now, terms.every)
-        _bet_on_harm(opening, reference, s, record.allowance, every)
-    if signal == s.lead and not bank.is_suspicious(CLOSING):
-        usual = min(s.target, 1 - 2 * HARM)
-        # A class may be rare, so there it is enough to be nearer the reference than the low point.
-        fall = s.hits / max(s.count, 1.0) - usual
-        gap = min(fall, HARM) if signal == OVERALL or fall < 2 * HARM else fall / 2
-        gap = 0.75 * fall if signal == SEGMENT else gap  # rarer still, and its ranges watch it too
-        gains = tilt_rate(closing, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
-        every = observations_between_alarms(state, CLOSING, now, terms.every)
-        # A segment's labels lie far apart, which leaves little of the errors' dependence.
-        allowance = 1.0 if signal == SEGMENT else record.allowance
-        every *= state.observed[signal] / s.labels / allowance
-        closing.limit = min(allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
 
 
-@rare
-def _bet_on_harm(bet: Any, reference: Floats, s: Any, allowance: float, every: float) -> None:
+@inlined
+def _bet_on_recovery(state: Performance, every: float) -> None:
+    """The incident's lead at its reference, against that lead still harmed."""
+    s, bet = state.scalars[0], state.bank.bets[CLOSING, 0]
+    usual, allowance = min(s.target, 1 - 2 * HARM), state.bank.signals[s.lead].allowance
+    harm = s.hits / max(s.count, 1.0) - usual
+    # A class may be rare, so there it is enough to be nearer the reference than the low point.
+    gap = min(harm, HARM) if s.lead == OVERALL or harm < 2 * HARM else harm / 2
+    if s.lead == SEGMENT:  # rarer still, so with little dependence; and its ranges watch it too
+        gap, allowance = 0.75 * harm, 1.0
+    gains = tilt_rate(bet, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
+    every *= state.observed[s.lead] / s.labels / allowance
+    bet.limit = min(allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
+
+
+@inlined
+def _bet_on_harm(state: Performance, every: float) -> None:
     """The error rate against its reference. Dependence raises the limit only so far."""
-    usual = rate_of(reference[HITS], reference[COUNT])
+    s, bet, reference = state.scalars[0], state.bank.bets[OPENING, 0], state.reference[OVERALL]
+    usual, allowance = state.usual(OVERALL), state.bank.signals[OVERALL].allowance
     if s.deployed and not s.has_reference:  # a first stretch vouches for nothing worse than chance
         usual = min(usual, 1 - 1 / max(s.classes, 2))
     if s.lead >= 0 or reference[COUNT] < WARM_UP or usual + HARM >= 1:

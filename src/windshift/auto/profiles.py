@@ -40,14 +40,21 @@ def cell_of(column: Any, value: float) -> int:
 
 @rare
 def sort(values: Floats) -> None:
-    """Shell's sort, with Ciura's gaps. Numba's own would add a tenth to the first run's wait."""
-    for gap in (301, 132, 57, 23, 10, 4, 1):
-        for start in range(gap, len(values)):
-            value, at = values[start], start
-            while at >= gap and values[at - gap] > value:
-                values[at] = values[at - gap]
-                at -= gap
-            values[at] = value
+    """By merging, without branches. Numba's own is slower, and takes a second to compile."""
+    size, run = len(values), 1
+    merged = np.empty(size)
+    while run < size:
+        for start in range(0, size, 2 * run):
+            middle, stop = min(start + run, size), min(start + 2 * run, size)
+            left, right = start, middle
+            for at in range(start, stop):
+                one = values[np.uint64(left)] if left < middle else math.inf
+                other = values[np.uint64(right)] if right < stop else math.inf
+                merged[np.uint64(at)] = min(one, other)
+                left, right = left + (one <= other), right + (one > other)
+        for at in range(size):
+            values[at] = merged[at]
+        run *= 2
 
 
 @rare
@@ -63,9 +70,12 @@ def fit_range(column: Any, ordered: Floats) -> None:
 
 
 @rare
-def fit_ranks(column: Any, ordered: Floats, levels: Floats) -> None:
-    """Cut halfway between distinct values, and give each cell the normal score of its middle."""
-    size, below = len(ordered), 0
+def fit_ranks(column: Any, ordered: Floats, levels: Floats) -> int:
+    """Cut halfway between distinct values, and give each cell the normal score of its middle.
+
+    Returns the number of cells that hold a value.
+    """
+    size, below, used = len(ordered), 0, 0
     for at in range(CELLS):
         end = size
         if at < CELLS - 1:
@@ -80,21 +90,23 @@ def fit_ranks(column: Any, ordered: Floats, levels: Floats) -> None:
             column.edges[at] = (ordered[end - 1] + ordered[end]) / 2 if end else -math.inf
         rank = min(max((below + end) / (2 * size), QUANTILES[0] / 2), 1 - QUANTILES[0] / 2)
         levels[at] = 4.91 * (rank**0.14 - (1 - rank) ** 0.14)  # Tukey's lambda curve
-        below = end
+        below, used = end, used + (end > below)
+    return used
 
 
 @rare
 def fit_steps(column: Any, values: Floats, low: float, high: float) -> None:
     """Regress each value, clipped to the range, on the one before."""
     size, total, squares, steps = len(values), 0.0, 0.0, 0.0
+    clipped = np.empty(size)
     for at in range(size):
-        values[at] = min(max(values[at], low), high)
-        total += values[at]
+        clipped[at] = min(max(values[at], low), high)
+        total += clipped[at]
     column.centre = total / size
     for at in range(size):
-        values[at] -= column.centre
-        squares += values[at] ** 2
-        steps += (values[at] - values[max(at - 1, 0)]) ** 2
+        clipped[at] -= column.centre
+        squares += clipped[at] ** 2
+        steps += (clipped[at] - clipped[max(at - 1, 0)]) ** 2
     column.spread = math.sqrt(squares / size)
     correlation = 1 - steps / (2 * squares) if squares > 0 else 0.0
     # Under a half, the step says little that the level does not.
@@ -103,7 +115,7 @@ def fit_steps(column: Any, values: Floats, low: float, high: float) -> None:
         column.correlation = 1.0
     total = squares = 0.0
     for at in range(1, size):
-        step = values[at] - column.correlation * values[at - 1]
+        step = clipped[at] - column.correlation * clipped[at - 1]
         total, squares = total + step, squares + step**2
     column.step_mean = total / (size - 1)
     column.step_spread = math.sqrt(max(squares / (size - 1) - column.step_mean**2, 0.0))

@@ -75,23 +75,23 @@ class Segments(NamedTuple):
             return alarm
         every = terms.every * performance.labelled(now) * len(features) / SEGMENTS_SHARE
         terms = Terms(
-            every,
-            float(WARM_UP),
-            terms.repeats,
-            max(performance.bank.signals[OVERALL].allowance, 1.0),
-            MOST_ALLOWANCE,
-            terms.scales,
-            MOST_RECORD,
-            FEWEST_ERRORS,
-            0.0,
-            terms.memory,
+            every=every,
+            warm_up=float(WARM_UP),
+            repeats=terms.repeats,
+            least_allowance=max(performance.bank.signals[OVERALL].allowance, 1.0),
+            most_allowance=MOST_ALLOWANCE,
+            scales=terms.scales,
+            most_record=MOST_RECORD,
+            floor=FEWEST_ERRORS,
+            falls=0.0,
+            memory=terms.memory,
         )
         for column in range(len(features)):
             value, cell = self.latest[at, column], 0
             for edge in range(len(CUTS)):
                 cell += value > self.edges[column, edge]
             signal = column * RANGES + (BLANK if math.isnan(value) else cell)
-            self.bank.add_hits(signal, int(now.prediction != now.label), 1, 0.0)
+            self.bank.add_hits(signal, 1 * (now.prediction != now.label), 1, 0.0)
             if self.bank.signals[signal].held >= STRIDES[RANGE_ERROR]:
                 alarm |= self.bank.settle(signal, not now.in_reference)
                 if self.bank.is_due(signal):
