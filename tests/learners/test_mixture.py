@@ -111,6 +111,17 @@ def test_recovers_within_tens_of_labels_from_a_reset_true_or_mistaken(flip):
     assert np.mean(predictions[20:] == y[4020:]) > 0.94 > np.mean(fresh[20:] == y[4020:])
 
 
+def test_follows_a_gradual_reversal_soon_after_its_middle():
+    x, y = wave(4600)
+    y[4000:] ^= np.random.default_rng(1).random(600) < np.linspace(0, 1, 600)
+    rows, capacity, layout = coded(x, y)
+    model = Mixture().start(capacity, 0)
+    teach(model, layout, rows[:4000], y[:4000])
+    model.reset()
+    predictions = teach(model, layout, rows[4000:], y[4000:])[0]
+    assert np.mean(predictions[450:] == y[4450:]) > 0.75  # the new concept itself gets 0.875
+
+
 def test_drops_the_old_trees_when_they_no_longer_help():
     x, y = wave(5000)
     y[4000:] = np.sin(20 * x[4000:, 0]) > 0

@@ -23,7 +23,7 @@ class Veterans(NamedTuple):
         Scalars  # `left`: labels until they are dropped; `say`: their share of the forest's vote
     )
     trees: Trees
-    table: Floats  # by the class that they chose and the true class: labels since the reset
+    table: Floats  # by the class that they chose and the true class: the labels' weight
     old: Floats  # scratch, by class: their vote
     new: Floats  # scratch, by class: their vote, translated
 
@@ -56,12 +56,13 @@ class Veterans(NamedTuple):
 
     def translation(self, old: int, new: int) -> float:
         """A high power nearly picks the commonest translation, which keeps the vote sharp."""
-        square = self.table[old, new] * self.table[old, new]
+        square = float(np.float64(self.table[old, new]) ** 2)
         return square * square
 
     def learn(self, y: int, classes: int, votes: Floats) -> None:
         s = self.scalars[0]
-        self.table[likeliest(self.old, classes), y] += 1
+        # Later labels weigh more, since in a gradual drift the first still follow the old concept.
+        self.table[likeliest(self.old, classes), y] += (1 + (s.experience - s.left) / 10) ** 3
         credit = s.say * (self.new[y] + 0.02) / (votes[y] + 0.02)
         s.say = min(s.say + 0.03 * (credit - s.say), 0.95)
         s.left = s.left - 1 if s.say > LEAST_SAY else 0
