@@ -28,7 +28,7 @@ def test_reversals_are_found_quickly_and_relearned(settings, longest_mean, accur
     stream = ws.generate("sine1", 130_000, drifts=range(10_000, 130_000, 10_000), width=0)
     result = ws.Monitor(**settings).run(stream.X, stream.y)
     assert delays(result.events, stream.drifts).mean() <= longest_mean
-    assert len(result.events) <= len(stream.drifts) + 1
+    assert len(result.events) <= len(stream.drifts) + 2  # at the rate asked for, 3 is 1 in 400
     assert np.mean(result.predictions == stream.y) >= accuracy
 
 
