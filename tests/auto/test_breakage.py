@@ -122,6 +122,15 @@ def test_seasons_are_learned(per_day, reference_days):
     assert event.features == ["daily"] and 0 < start + event.row - at < 100
 
 
+def test_a_new_season_is_learned_between_the_monthly_fits():
+    rows, time = seasonal(np.random.default_rng(1), 240, days=140)
+    day = np.arange(len(rows)) / 240
+    rows["daily"] += 3 * np.cos(2 * np.pi * day) * (day >= 84)  # the next such fit is on day 112
+    found = ws.Monitor(learner="none").run(rows, time=time).events
+    days = [day[event.row] for event in found if day[event.row] > 21]
+    assert 84 <= days[0] < 85 and days[-1] < 100
+
+
 def test_a_new_topic_among_embeddings_is_shown_by_its_rows():
     rng = np.random.default_rng(0)
     topics = np.where(LATE & (rng.random(ROWS) < 0.2), 20, rng.integers(20, size=ROWS))

@@ -94,3 +94,11 @@ def test_late_labels_are_placed_by_their_own_rows():
     monitor.labels(rows, Y, rows + 300)
     result = monitor.run(X, prediction=predictions(PHONE), id=rows, time=rows)
     assert [event.segment for event in concept(result.events)] == [{"channel": "phone"}]
+
+
+def test_a_segment_is_found_among_many_columns():
+    wide = X.join(pd.DataFrame(np.random.default_rng(1).normal(size=(ROWS, 40))).add_prefix("x"))
+    monitor = ws.Monitor()
+    monitor.run(wide, Y, prediction=predictions((X.channel == "app") & (wide.x31 > 0.7)))
+    named = {"channel": "app", "x31": {"above": pytest.approx(0.7, abs=0.1)}}
+    assert monitor.status()[None]["segment"] == named

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from samples import model_log
 
 import windshift as ws
+from windshift.core import archive
 
 SPELL = st.tuples(st.integers(1, 1500), st.floats(0, 1), st.sampled_from([1, 5, 20, 100]))
 HISTORIES = st.lists(SPELL, max_size=6)
@@ -92,3 +93,14 @@ def test_errors_that_follow_the_day_are_no_incident_but_a_rise_on_them_is():
         None, y[28_000:], prediction=prediction[28_000:], time=time[28_000:]
     ).events[0]
     assert event.direction == "worse" and 16_000 < event.row < 16_600
+
+
+def test_the_signal_that_leads_an_incident_is_saved_by_its_meaning():
+    rng, rows = np.random.default_rng(0), np.arange(12_000)
+    y = np.append([0, 1, 2], rng.choice(3, len(rows) - 3, p=[0.49, 0.49, 0.02]))
+    wrong = rng.random(len(rows)) < np.where((y == 2) & (rows > 8000), 0.9, 0.1)
+    monitor = ws.Monitor()
+    monitor.run(None, y, prediction=(y + wrong) % 3)
+    (memory,) = archive.unpack(monitor.to_bytes()).header["streams"]["memories"]
+    assert memory["history"]["lead"] == ["errors by class", 2]
+    assert ws.Monitor.load(monitor.to_bytes()).status()[None]["measure"] == "recall of '2'"

@@ -2,70 +2,96 @@
 
 import numpy as np
 
-from windshift.auto.columns import OF_PROFILE, RECENT, restart_column
+from windshift.auto.columns import OF_PROFILE, RECENT, Columns, restart_column
 from windshift.auto.evidence import Bank, forget_dependence, restart
 from windshift.auto.performance import COUNT, HITS, OVERALL
 from windshift.auto.residual_reference import fit_to_sample
-from windshift.auto.seasons import DAY, WEEK, Seasons, refit
+from windshift.auto.season_fit import begin_week, drop_disturbed_week, refit
+from windshift.auto.seasons import DAY, WEEK, Seasons
 from windshift.auto.signals import COLUMN_SIGNALS, JUMP
 from windshift.auto.watcher import AutoWatcher
 from windshift.core.arrays import Ints
 
 LEARNED = 3.5 * WEEK
+# Once an input's profile has a full memory, a week moves it little, and each move restarts a
+# baseline. The errors' profile costs no restart, and is fitted every week.
+WEEKLY_UNTIL, WEEKS_BETWEEN_FITS = 8, 4
 RESOLUTION = 0.02  # of a profile's range: about what is lost within an hour of a daily wave
 
 
-def fit_seasons(watcher: AutoWatcher, time: float) -> None:
-    """After two days, four days, and then each week."""
-    s, columns, performance = watcher.scalars[0], watcher.columns, watcher.performance
-    age = time - s.first_time
+def fit_seasons(watcher: AutoWatcher, time: float, ends_reference: bool = False) -> None:
+    """Called after two days, four days, and then at the end of each week."""
+    schedule, columns = watcher.scalars[0], watcher.columns
+    start = schedule.first_time
+    age = time - start
     if not age >= 2 * DAY:
         return
-    week_ended = bool(time >= s.week_ends)
-    s.week_ends = s.first_time + (age // WEEK + 1) * WEEK
-    s.seasons_due = s.first_time + 4 * DAY if age < 4 * DAY else s.week_ends
-    s.seasons_fitted, s.wants_seasons = columns.scalars[0].rows, False
+    week, last_week = age // WEEK, round((schedule.week_ends - start) / WEEK) - 1
+    schedule.week_ends = start + (week + 1) * WEEK
+    schedule.seasons_due = start + 4 * DAY if age < 4 * DAY else schedule.week_ends
+    schedule.seasons_fitted, schedule.wants_seasons = columns.scalars[0].rows, False
+    is_turn = week <= WEEKLY_UNTIL or week // WEEKS_BETWEEN_FITS > last_week // WEEKS_BETWEEN_FITS
+    fits_all, performance = is_turn or ends_reference, watcher.performance
+    all_shares = watcher.categories, watcher.predictions, watcher.labels
+    ended = [each.seasons for each in (columns, performance, *all_shares) if week > last_week]
 
-    fitted = refit(columns.seasons, columns.columns["spread"], week_ended)
-    for at in fitted.changed.tolist():
-        column = columns.columns[at]
-        column["resolution"] = RESOLUTION * np.ptp(columns.seasons.profile[at])
-        restart_column(columns, at, min(columns.scalars[0].rows, RECENT), [])
-    # What was measured then was mostly the season.
-    forget_dependence(
-        columns.bank, _of_profile(fitted.changed if age < LEARNED else fitted.overturned)
-    )
-    for shares in (watcher.categories, watcher.predictions, watcher.labels):
-        _refit_rates(shares.seasons, shares.bank, week_ended, rebase=True)
-    if len(performance.seasons.profile):
-        # A first stretch may have been one night, but later weeks may hold a fall.
-        own = not performance.scalars[0].has_reference and age < LEARNED
-        signals = _refit_rates(performance.seasons, performance.bank, week_ended, rebase=own)
-        if own:
-            counts = performance.bank.signals["counts"][signals]
-            performance.reference[signals, HITS] = counts[:, 1]
-            performance.reference[signals, COUNT] = counts.sum(axis=1)
-        # So may a regressor's units be of one night. The season must then be learned in the new.
-        is_first_season = own and age < 4 * DAY and OVERALL in signals
-        if (
-            is_first_season
-            and watcher.residuals.scalars[0].bins
-            and fit_to_sample(watcher.residuals, performance, only_if_unlike=True)
-        ):
-            performance.seasons.week[:] = performance.seasons.profile[:] = 0
-
-
-def _of_profile(columns: Ints) -> np.ndarray:
-    return (columns[:, None] * COLUMN_SIGNALS + [*OF_PROFILE, JUMP]).ravel()
-
-
-def _refit_rates(seasons: Seasons, bank: Bank, week_ended: bool, rebase: bool) -> Ints:
-    """With `rebase`, the rates that gain a season take its mean: their own may be of part of it."""
-    usual = bank.signals["mean"].clip(0.01, 0.99)
-    changed, means, overturned = refit(seasons, np.sqrt(usual * (1 - usual)), week_ended)
-    forget_dependence(bank, overturned)
-    bank.signals["due"][changed] = -1
+    for seasons in ended:
+        drop_disturbed_week(seasons)
+    _refit_columns(columns, fits_all, is_learning=age < LEARNED)
+    for shares in all_shares:
+        _refit_rates(shares.seasons, shares.bank, fits_all, rebase=True)
+    # The stream's first labels may all be of one night, but later weeks may hold a fall.
+    rebase = age < LEARNED and not performance.scalars[0].has_reference
+    overturned = _refit_rates(performance.seasons, performance.bank, True, rebase)
     if rebase:
-        counts = bank.signals["counts"][overturned].sum(axis=1)
-        restart(bank, overturned, means[np.isin(changed, overturned)] * counts, counts)
+        _rebase_reference(watcher, overturned, is_first_fit=age < 4 * DAY)
+    for seasons in ended:
+        begin_week(seasons)
+
+
+def _due(seasons: Seasons, fits_all: bool) -> Ints:
+    """A series that may have a new season does not wait for its turn."""
+    return (seasons.disturbed | fits_all).nonzero()[0]
+
+
+def _refit_columns(columns: Columns, fits_all: bool, is_learning: bool) -> None:
+    if not len(due := _due(columns.seasons, fits_all)):
+        return
+    fitted = refit(columns.seasons, due, columns.columns["spread"])
+    ranges = np.ptp(columns.seasons.profile[fitted.changed], axis=1)
+    columns.columns["resolution"][fitted.changed] = RESOLUTION * ranges
+    for column in fitted.changed.tolist():
+        restart_column(columns, column, min(columns.scalars[0].rows, RECENT), [])
+    # The dependence that these showed was mostly the season.
+    mistaken = fitted.changed if is_learning else fitted.overturned
+    signals = mistaken[:, None] * COLUMN_SIGNALS + np.array([*OF_PROFILE, JUMP], int)
+    forget_dependence(columns.bank, signals.ravel())
+
+
+def _refit_rates(seasons: Seasons, bank: Bank, fits_all: bool, rebase: bool) -> Ints:
+    """Give the signals whose season was overturned.
+
+    With `rebase` they take its mean, as their own may be that of a part of it.
+    """
+    if not len(due := _due(seasons, fits_all)):
+        return due
+    usual = bank.signals["mean"].clip(0.01, 0.99)
+    changed, overturned, means = refit(seasons, due, np.sqrt(usual * (1 - usual)))
+    bank.signals["due"][changed] = -1
+    if len(overturned):
+        forget_dependence(bank, overturned)
+        if rebase:
+            counts = bank.signals["counts"][overturned].sum(axis=1)
+            restart(bank, overturned, means * counts, counts)
     return overturned
+
+
+def _rebase_reference(watcher: AutoWatcher, signals: Ints, is_first_fit: bool) -> None:
+    performance, residuals = watcher.performance, watcher.residuals
+    counts = performance.bank.signals["counts"][signals]
+    performance.reference[signals, HITS] = counts[:, 1]
+    performance.reference[signals, COUNT] = counts.sum(axis=1)
+    # A regressor's units may be of one night too. With new ones, its season is learned again.
+    has_units = is_first_fit and OVERALL in signals and residuals.scalars[0].bins
+    if has_units and fit_to_sample(residuals, performance, only_if_unlike=True):
+        performance.seasons.week[:] = performance.seasons.profile[:] = 0

@@ -39,8 +39,8 @@ def effects_of(samples: list[Sample], labelled: np.ndarray, parts: np.ndarray) -
         left = left - steps[at, before]
     return np.array(
         [
-            own[after].mean() - own[before].mean()
-            for own, (before, after) in zip(steps, cells, strict=True)
+            step[after].mean() - step[before].mean()
+            for step, (before, after) in zip(steps, cells, strict=True)
         ]
     )
 

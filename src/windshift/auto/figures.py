@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from windshift.auto import signals as kinds
 from windshift.auto.onsets import changed_rows
 from windshift.auto.wording import listed, numbers
-from windshift.core.arrays import Floats
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.events import Shift
 
 BINS = 10
+LEAST_FACTOR = 8  # of a unit change; a smaller one may as well be growth, or a wider spread
 
 
 class Figure(NamedTuple):
@@ -45,26 +46,38 @@ class Sample:
     def after(self) -> Floats:
         return self.all_after[~np.isnan(self.all_after)]
 
+    @cached_property
+    def sorted_before(self) -> Floats:
+        return np.sort(self.before)
+
+    @cached_property
+    def sorted_after(self) -> Floats:
+        return np.sort(self.after)
+
     def figure(self, kind: int, rose: bool) -> Figure:
-        """The first of these that tells of a change."""
+        """That of the alarm's kind, or else the next most apt that shows a change."""
         if kind == kinds.BLANK or not (len(self.before) and len(self.after)):
             return self._blanks()
-        particular: dict[int, Callable[[], Figure | None]] = {kinds.UNSEEN: self._unseen}
         choices: list[Callable[[], Figure | None]] = []
         if kind == kinds.STUCK or (not self.name_of and self._is_stuck()):
             choices.append(self._stuck)
         if self.name_of:
-            choices += [particular.get(kind, self._category), self._category]
+            choices += [self._unseen, self._category] if kind == kinds.UNSEEN else [self._category]
         else:
-            particular |= {kinds.FAR: self._far, kinds.SPREAD: self._spread}
-            particular |= {kinds.STEP_SPREAD: self._steps, kinds.PEAKEDNESS: self._shape}
-            level = partial(self._level, rose, kind) if kind != kinds.SKEW else self._shape
-            choices += [self._rescaled, particular.get(kind, level), level, self._shape]
+            level = self._shape if kind == kinds.SKEW else partial(self._level, rose, kind)
+            by_kind: dict[int, Callable[[], Figure | None]] = {
+                kinds.UNSEEN: self._unseen,
+                kinds.FAR: self._far,
+                kinds.SPREAD: self._spread,
+                kinds.STEP_SPREAD: self._steps,
+                kinds.PEAKEDNESS: self._shape,
+            }
+            choices += [self._rescaled, by_kind.get(kind, level), level, self._shape]
         found = (choice() for choice in choices)
-        return next((each for each in found if each and each.is_telling), self._blanks())
+        return next((each for each in found if each and each.is_telling), None) or self._blanks()
 
     def changed_rows(self, kind: int) -> int:
-        """A bet knows its onset only to a stride."""
+        """How many of the last rows follow the change, which a bet knows only to a stride."""
         values, guess = np.concatenate([self.all_before, self.all_after]), len(self.all_after)
         if kind == kinds.BLANK or not len(self.before):
             scores = np.isnan(values)
@@ -78,7 +91,7 @@ class Sample:
         elif kind == kinds.FAR:
             scores = self._are_far(values)
         elif kind in (kinds.LEVEL, kinds.SLOW_LEVEL, kinds.SPREAD):
-            ranks = np.searchsorted(np.sort(self.before), values) / len(self.before) - 0.5
+            ranks = self.sorted_before.searchsorted(values) / len(self.before) - 0.5
             scores = np.where(np.isnan(values), np.nan, ranks**2 if kind == kinds.SPREAD else ranks)
         else:
             return guess
@@ -86,57 +99,69 @@ class Sample:
 
     def distance(self, other: "Sample") -> float:
         """Kolmogorov and Smirnov's, between these values after and another column's before."""
-        if not (len(self.after) and len(other.before)):
+        after, before = self.sorted_after, other.sorted_before
+        if not (len(after) and len(before)):
             return math.nan
-        points = np.concatenate([self.after, other.before])
-        shares = (
-            np.searchsorted(np.sort(each), points, "right") / len(each)
-            for each in (self.after, other.before)
-        )
-        return float(abs(np.subtract(*shares)).max())
+        # The largest gap is at one of these values, or just below it.
+        gaps = [
+            after.searchsorted(after, side) / len(after)
+            - before.searchsorted(after, side) / len(before)
+            for side in ("left", "right")
+        ]
+        return float(np.abs(gaps).max())
 
     def shift(self, name: str) -> Shift:
         names, before, after = self._bars()
-        sizes = max(len(self.all_before), 1), max(len(self.all_after), 1)
+        sizes = [max(len(self.all_before), 1), max(len(self.all_after), 1)]
         blanks = len(self.all_before) - len(self.before), len(self.all_after) - len(self.after)
-        bars: list[Any] = [*zip(names, before, after, strict=True), ("(blank)", *blanks)]
-        bars = [bar for bar in bars if any(bar[1:])]
-        was, now = ([float(bar[side + 1] / sizes[side]) for bar in bars] for side in (0, 1))
-        return Shift(name, [bar[0] for bar in bars], was, now, [*sizes])
+        bars = [*zip(names, before.tolist(), after.tolist(), strict=True), ("(blank)", *blanks)]
+        bars = [bar for bar in bars if bar[1] or bar[2]]
+        was, now = [bar[1] / sizes[0] for bar in bars], [bar[2] / sizes[1] for bar in bars]
+        return Shift(name, [bar[0] for bar in bars], was, now, sizes)
 
-    def _bars(self) -> tuple[list[str], Floats, Floats]:
-        values = np.concatenate([self.before, self.after])
-        if not len(values):
-            return [], values, values
-        if self.name_of:
-            tokens, before, after = self._counts()
-            shares = before / max(before.sum(), 1), after / max(after.sum(), 1)
-            shown = np.argsort(-np.maximum(*shares), kind="stable")[:BINS]
-            names = [*map(self.name_of, tokens[shown]), "(others)"]
-            return names, *(np.append(n[shown], n.sum() - n[shown].sum()) for n in (before, after))  # type: ignore[return-value]
-        parts = [each for each in (self.before, self.after) if len(each)]
-        edges = np.unique(
-            [np.quantile(each, np.arange(1, 6) / 5, method="lower") for each in parts]
-        )
-        bins = np.searchsorted(edges, values)
-        used = np.unique(bins)
-        ranges = ((values[bins == at].min(), values[bins == at].max()) for at in used)
-        names = [
-            f"{low:.6g}" if low == high else " to ".join(numbers(low, high)) for low, high in ranges
+    def _bars(self) -> tuple[list[str], Ints, Ints]:
+        """Their names, and the counts before and after."""
+        if not len(self.before) + len(self.after):
+            return [], np.zeros(0, int), np.zeros(0, int)
+        return self._category_bars(self.name_of) if self.name_of else self._range_bars()
+
+    def _category_bars(self, name_of: Callable[[float], str]) -> tuple[list[str], Ints, Ints]:
+        tokens, *sides = self._counts
+        shares = (counts / max(counts.sum(), 1) for counts in sides)
+        shown = np.argsort(-np.maximum(*shares), kind="stable")[:BINS]
+        before, after = (np.append(each[shown], each.sum() - each[shown].sum()) for each in sides)
+        return [*map(name_of, tokens[shown]), "(others)"], before, after
+
+    def _range_bars(self) -> tuple[list[str], Ints, Ints]:
+        """They end at the quantiles of each side."""
+        sides, steps = (self.sorted_before, self.sorted_after), BINS // 2
+        quantiles = [
+            each[(len(each) - 1) * np.arange(1, steps + 1) // steps] for each in sides if len(each)
         ]
-        sides = np.split(bins, [len(self.before)])
-        return names, *(np.bincount(side, minlength=len(edges))[used] for side in sides)  # type: ignore[return-value]
+        highs = np.unique(quantiles)
+        values = np.sort(np.concatenate(sides))
+        lows = [values[0], *values[values.searchsorted(highs[:-1], "right")]]
+        names = [
+            f"{low:.6g}" if low == high else " to ".join(numbers(low, high))
+            for low, high in zip(lows, highs, strict=True)
+        ]
+        up_to = (each.searchsorted(highs, "right") for each in sides)
+        before, after = (each - np.concatenate([[0], each[:-1]]) for each in up_to)
+        return names, before, after
 
-    def _counts(self) -> tuple[Any, Any, Any]:
-        tokens, codes = np.unique(np.concatenate([self.before, self.after]), return_inverse=True)
+    @cached_property
+    def _counts(self) -> tuple[Floats, Ints, Ints]:
+        """The distinct values, and how often each occurs before and after."""
+        sides = self.sorted_before, self.sorted_after
+        tokens = np.unique(np.concatenate(sides))
         before, after = (
-            np.bincount(each, minlength=len(tokens)) for each in np.split(codes, [len(self.before)])
+            each.searchsorted(tokens, "right") - each.searchsorted(tokens) for each in sides
         )
         return tokens, before, after
 
     def _most_moved(self) -> float:
         """What took a category's place says more than that it fell."""
-        tokens, before, after = self._counts()
+        tokens, before, after = self._counts
         moves = np.arcsin(np.sqrt(after / after.sum())) - np.arcsin(np.sqrt(before / before.sum()))
         moves[(moves > 0) & (after < 3)] = 0
         return float(tokens[np.argmax(np.where(moves > 0, moves, -moves / 2))])
@@ -182,13 +207,15 @@ class Sample:
         cause = "" if before else f"{self.title} has an unseen category"
         return Figure(f"share of {self._name(token)} in {self.title}", before, after, cause)
 
-    def _are_far(self, values: Floats) -> Floats:
-        low, high = np.quantile(np.unique(self.before), [0.005, 0.995])
+    def _are_far(self, values: Floats) -> Flags:
+        distinct = np.unique(self.before)
+        low, high = _quantile(distinct, 0.005), _quantile(distinct, 0.995)
         return abs(values - (low + high) / 2) > high - low
 
     def _far(self) -> Figure:
         cause = f"{self.title} has values far outside its known range, such as "
-        cause += self._name(self.after[np.argmax(abs(self.after - np.median(self.before)))])
+        gaps = abs(self.after - _quantile(self.sorted_before, 0.5))
+        cause += self._name(self.after[gaps.argmax()])
         before, after = (self._are_far(each).mean() for each in (self.before, self.after))
         if after > 0.5:
             return self._mean()._replace(cause=cause)
@@ -199,13 +226,14 @@ class Sample:
         before, after = self.before[self.before != 0], self.after[self.after != 0]
         if min(len(before), len(after)) < 3 or not before.std():
             return None
-        factor = float(np.median(abs(after)) / np.median(abs(before)))
-        misfits = (
+        factor = _quantile(np.sort(abs(after)), 0.5) / _quantile(np.sort(abs(before)), 0.5)
+        if 1 / LEAST_FACTOR < factor < LEAST_FACTOR:
+            return None
+        as_scaled, as_shifted = (
             np.log1p(((each - before.mean()) / before.std()) ** 2).mean()
             for each in (after / factor, after - after.mean() + before.mean())
         )
-        # A smaller factor may as well be growth, or a wider spread.
-        if abs(math.log(factor)) < math.log(8) or np.subtract(*misfits) + math.log(factor) / 2 > 0:
+        if as_scaled + math.log(factor) / 2 > as_shifted:
             return None
         rounded = numbers(float(f"{factor:.1g}"))[0]
         cause = f"{self.title} looks to have had a unit change, by a factor of roughly {rounded}"
@@ -225,9 +253,8 @@ class Sample:
             return mean._replace(cause=f"{self.title} is stuck at {self._name(latter[0])}")
         if (mean.after > mean.before) == rose or kind == kinds.JUMP:
             return mean
-        return Figure(
-            f"median of {self.title}", float(np.median(self.before)), float(np.median(self.after))
-        )
+        before, after = (_quantile(each, 0.5) for each in (self.sorted_before, self.sorted_after))
+        return Figure(f"median of {self.title}", before, after)
 
     def _spread(self) -> Figure:
         mean, deviation = self._mean(), self._deviation()
@@ -240,8 +267,8 @@ class Sample:
         return Figure(f"mean step between rows of {self.title}", before, after)
 
     def _shape(self) -> Figure:
-        names, before, after = self._bars()
-        before, after = before / before.sum(), after / after.sum()
+        names, *counts = self._bars()
+        before, after = (each / each.sum() for each in counts)
         at = int(np.argmax(abs(after - before)))
         cause = f"{self.title} changed shape"
         return Figure(f"share of {self.title} at {names[at]}", before[at], after[at], cause)
@@ -261,9 +288,33 @@ def correlation(one: Sample, other: Sample) -> Figure:
 
 def are_swapped(one: Sample, other: Sample) -> bool:
     """Whether each has left its own past and fits the other's."""
-    chance = min(1.7 / math.sqrt(max(len(one.after), 1)) + 0.1, 0.99)  # once in a hundred tries
+    chance = _chance_distance(one)
     pairs = (other, one), (one, other)
     return all(a.distance(a) > chance > a.distance(b) for a, b in pairs)
+
+
+def may_be_swapped(one: Sample, after: Floats) -> Flags:
+    """By column of `after`: a quick part of `are_swapped`, on a few quantiles of `one`'s past."""
+    past = one.sorted_before
+    points = past[len(past) * np.arange(1, 8, 2) // 8, None, None]
+    known = np.maximum(np.count_nonzero(~np.isnan(after), axis=1), 1)
+    gaps = [
+        (after <= points).sum(axis=2) / known - (past <= points).sum(axis=2) / len(past),
+        (after < points).sum(axis=2) / known - (past < points).sum(axis=2) / len(past),
+    ]
+    return np.abs(gaps).max(axis=(0, 1)) < _chance_distance(one)
+
+
+def _chance_distance(sample: Sample) -> float:
+    """What values that have not changed reach once in a hundred tries."""
+    return min(1.7 / math.sqrt(max(len(sample.after), 1)) + 0.1, 0.99)
+
+
+def _quantile(ordered: Floats, share: float) -> float:
+    """As `np.quantile`, which takes a hundred times as long."""
+    below, fraction = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below)], ordered[int(below) + (fraction > 0)]
+    return float(low + fraction * (high - low))
 
 
 def _repeats(values: Floats) -> float:

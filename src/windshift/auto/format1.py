@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from windshift.auto.format2 import FIRST_CLASS, OVERALL
 from windshift.auto.history import History
-from windshift.auto.performance import FIRST_CLASS, OVERALL
 
 WORSE = 0
 
@@ -20,7 +20,7 @@ def migrated(old: Mapping[str, np.ndarray], rows: int) -> tuple[dict[str, Any], 
     fell = s["deployed"] and healthy.any() and not s["restored"]
     by_class = np.column_stack([healthy if fell else level, level])
     errors = by_class.sum(axis=0, keepdims=True)
-    history = History(last_change=int(s["since"]), last_alarm=int(s["last_alarm"]))
+    history = History(lead=OVERALL, last_change=int(s["since"]), last_alarm=int(s["last_alarm"]))
     if fell:
         table = by_class[s["culprit"]] if s["culprit"] >= 0 else errors[0]
         target, worst = table[::2] / np.maximum(table[1::2], 1)

@@ -1,9 +1,13 @@
-"""The baselines of a state of format 2, which held some of them as tables."""
+"""A state of format 2, which held some baselines as tables, and signals by their places."""
+
+from typing import Any
 
 import numpy as np
 
 from windshift.auto.baselines import SCOPES
 from windshift.core.arrays import Arrays
+
+OVERALL, FIRST_BAND, FIRST_CLASS = 2, 5, 9  # the places that signals had
 
 
 def baselines(tables: Arrays) -> Arrays:
@@ -18,3 +22,19 @@ def baselines(tables: Arrays) -> Arrays:
     if "error units" in tables:
         found["error bins"] = np.array([len(tables["error units"])])
     return found
+
+
+def name_signals(memory: dict[str, Any]) -> None:
+    if history := memory.get("history"):
+        history["lead"] = _name(history["lead"])
+        if history["waiting"]:
+            history["waiting"][0] = _name(history["waiting"][0])
+
+
+def _name(signal: int) -> list[Any]:
+    if signal >= FIRST_CLASS:
+        code, by_prediction = divmod(signal - FIRST_CLASS, 2)
+        return ["errors by prediction" if by_prediction else "errors by class", code]
+    if signal >= FIRST_BAND:
+        return ["errors by confidence", signal - FIRST_BAND]
+    return [("errors", "misranked pairs", "errors in the segment")[signal - OVERALL], 0]

@@ -6,7 +6,7 @@ is clearly off its own.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from windshift.auto.dependence import SLIGHT
 from windshift.auto.evidence import SUSPICIOUS, forget_dependence, restart
 from windshift.auto.history import SUSTAINED, History
 from windshift.auto.onsets import standard_errors
+from windshift.auto.outcomes import is_recall
 from windshift.auto.performance import (
     CLOSING,
     COUNT,
@@ -32,13 +33,16 @@ from windshift.auto.performance import (
     Performance,
 )
 from windshift.auto.signals import MOVES
-from windshift.auto.wording import capitalised, moved, percentages
+from windshift.auto.wording import moved, percentages
+from windshift.core.arrays import Floats
 from windshift.events import Finding
 from windshift.method import StreamView
 
 NOTABLE = HARM / 2  # a move in a rate that is worth an event during an incident
 CLEAR = 3.0  # standard errors
-BURST = 300  # labels
+LIKELY = 2.0  # standard errors
+BURST = 300  # labels; a shorter spell of errors is one
+RISES = slice(3)  # the bets of a recall's signal that are on more errors
 
 
 @dataclass
@@ -58,23 +62,22 @@ class Incidents:
     def __init__(self, stream: StreamView, history: History) -> None:
         self.stream, self.history, self.row = stream, history, int(stream.now.row)
         self.performance: Performance = stream.watcher.performance
-        self.s, self.bank = self.performance.scalars[0], self.performance.bank
+        self.scalars, self.bank = self.performance.scalars[0], self.performance.bank
 
     def answer(self) -> Finding | None:
         progress = self.bank.progress()
-        signal, bet = np.unravel_index(progress.argmax(), progress.shape)
+        signal, bet = furthest(progress)
         if progress[signal, bet] <= 1:
-            unobserved = self.s.lead >= 0 and self.s.labels > self.s.review_at
-            return self._close(self._without_lead()) if unobserved else None
+            return self._close(self._without_lead()) if self.performance.needs_review() else None
         if signal == OPENING and not self.performance.delays.is_fair():
             # The error rate of such labels would mislead, so speak of the class that is to blame.
-            recalls = progress * is_recall(np.arange(len(progress)))[:, None]
-            if recalls[:, :3].max() > SUSPICIOUS:
-                signal, bet = np.unravel_index(recalls[:, :3].argmax(), (len(progress), 3))
-        change = self._locate(int(signal), self.bank.bets[signal, bet])
+            recalls = progress[:, RISES] * is_recall(np.arange(len(progress)))[:, None]
+            if recalls.max() > SUSPICIOUS:
+                signal, bet = furthest(recalls)
+        change = self._locate(signal, bet)
         if signal == CLOSING:
             return self._close(change)
-        if MOVES[self.bank.signals[signal].kind, bet, 0] < 0:
+        if MOVES[self.bank.signals["kind"][signal], bet, 0] < 0:
             return self._improve(change)
         return self._worsen(change, against_reference=signal == OPENING)
 
@@ -87,65 +90,79 @@ class Incidents:
         if not (is_new and hits.all() and standard_errors(1.0, usual, len(rows)) > CLEAR):
             return None
         self.performance.reference[signal] = usual * WARM_UP, WARM_UP
-        finding = self._worsen(Change(signal, onset, usual, 1.0, len(rows)), False, lead=signal)
+        finding = self._worsen(Change(signal, onset, usual, 1.0, len(rows)), is_new_class=True)
         name = self.stream.class_name(code)
         summary = f"The class '{name}' appeared at about row {onset:,}, and the model has missed "
         summary += f"all {len(rows):,} of its rows."
         return finding and replace(finding, summary=summary, before=None)
 
-    def _locate(self, alarmed: int, bet: Any) -> Change:
-        signal = {OPENING: OVERALL, CLOSING: int(self.s.lead)}.get(alarmed, alarmed)
-        age = int(bet.age)
+    def _locate(self, alarmed: int, bet: int) -> Change:
+        signal = {OPENING: OVERALL, CLOSING: int(self.scalars.lead)}.get(alarmed, alarmed)
+        age, evidence, cost, slope = (
+            self.bank.bets[field][alarmed, bet] for field in ("age", "evidence", "cost", "slope")
+        )
+        age = int(age)
         # The bet's evidence is a linear function of the hits since its onset.
-        hits = min(max(round((bet.evidence + bet.cost * age) / bet.slope), 0), age)
+        hits = min(max(round((evidence + cost * age) / slope), 0), age)
         before = self._level(signal, hits, age)
         if alarmed == OPENING:
             before = min(before, self.performance.usual(OVERALL))
         elif alarmed == CLOSING:
             before = max(before, self.history.worst)
-        kept = outcomes.kept(self.performance, self.s.since)
+        kept = outcomes.kept(self.performance, self.scalars.since)
         onset = outcomes.onset_of(kept, signal, before, age)
         if onset is not None:
             return self._since(signal, onset)
-        spacing = (self.row + 1) / self.s.live_labels * self.s.labels
-        onset = self.row - round(age * spacing / self.performance.observed[signal])
-        return Change(signal, max(onset, int(self.s.since)), before, hits / age, age)
+        # It began before the remembered labels.
+        rows_a_label = (self.row + 1) / self.scalars.live_labels
+        labels = age * self.scalars.labels / self.performance.observed[signal]
+        onset = self.row - round(labels * rows_a_label)
+        return Change(signal, max(onset, int(self.scalars.since)), before, hits / age, age)
 
     def _since(self, signal: int, onset: int) -> Change:
-        hits = outcomes.seen_by(outcomes.kept(self.performance, onset), signal)[1]
-        before = self._level(signal, hits.sum(), len(hits))
-        return Change(signal, onset, before, hits.mean() if len(hits) else before, len(hits))
+        hits = self._hits(signal, onset)
+        total, labels = float(hits.sum()), len(hits)
+        before = self._level(signal, total, labels)
+        return Change(signal, onset, before, total / labels if labels else before, labels)
+
+    def _hits(self, signal: int, since: int = 0) -> Floats:
+        return outcomes.seen_by(outcomes.kept(self.performance, since), signal)[1]
+
+    def _counts(self, since: int) -> tuple[Floats, Floats]:
+        return outcomes.counts(outcomes.kept(self.performance, since), len(self.bank.signals))
+
+    def _labels(self, since: int) -> int:
+        return len(outcomes.places(self.performance, since))
+
+    def _baseline_labels(self) -> float:
+        return float(self.bank.signals["counts"][OVERALL].sum())
 
     def _level(self, signal: int, later_hits: float, later: float) -> float:
         """A signal's baseline, less the observations since an onset."""
-        misses, hits = self.bank.signals[signal].counts[:2]
+        misses, hits = self.bank.signals["counts"][signal, :2].tolist()
         if misses + hits - later < 1:
             return self.performance.usual(signal)
-        return float(np.clip((hits - later_hits) / (misses + hits - later), 0, 1))
+        return _rate(hits - later_hits, misses + hits - later)
 
     def _worsen(
-        self, change: Change, against_reference: bool, lead: int | None = None
+        self, change: Change, against_reference: bool = False, is_new_class: bool = False
     ) -> Finding | None:
         history, overall = self.history, self._since(OVERALL, change.onset)
-        if lead is None and not against_reference and not self._adds_errors(change, overall):
+        if not (is_new_class or against_reference or self._adds_errors(change, overall)):
             self._rebase(change.onset, change.signal)
             return None
-        self.s.culprit = change.signal
-        clear = standard_errors(overall.after, overall.before, overall.labels) > CLEAR - 1
-        clear &= self.performance.delays.is_fair()
-        if lead is None and clear and overall.after - overall.before >= NOTABLE:
-            change = overall if change.signal != OVERALL else change
+        self.scalars.culprit = change.signal
+        if not is_new_class and change.signal != OVERALL and self._shows(overall):
+            change = overall
         is_news = history.incident is None or self._is_news(change)
         if history.incident is None:
-            history.incident, history.since = (
-                history.number_for(change.onset, self.row),
-                change.onset,
-            )
+            history.incident = history.number_for(change.onset, self.row)
+            history.since = change.onset
             self._note_relapse(change)
             self._follow(change)
         elif change.signal in (OVERALL, history.lead):
             if change.signal != history.lead:
-                history.waiting = [history.lead, history.worst]
+                history.waiting = history.lead, history.worst
             self._follow(change)
         if against_reference:  # the baseline may have followed a slow climb
             change.before = min(change.before, history.target)
@@ -153,33 +170,42 @@ class Incidents:
         if finding and against_reference and history.target < self.performance.usual(OVERALL):
             summary = f"The error rate is {change.after:.0%}, which is worse than guessing."
             finding = replace(finding, summary=summary, before=None, onset=0)
-        if self.s.deployed:
+        if self.scalars.deployed:
             if is_news:
                 self._keep_earlier(change.onset)
             self._rebase(change.onset, None if is_news else change.signal)
         else:
-            self.stream.relearn(change.onset)
-            self._rebase(self.row + 1)
-            # Errors that were long independent have shown only the change itself since.
-            signals = self.bank.signals
-            calm = (signals["allowance"] < SLIGHT) & (signals["studied"] > 2 * FEW_LABELS)
-            forget_dependence(self.bank, np.flatnonzero(calm))
+            self._relearn(change.onset)
         return finding
+
+    def _shows(self, overall: Change) -> bool:
+        """Whether the error rate shows a change well enough to speak for another signal."""
+        is_likely = standard_errors(overall.after, overall.before, overall.labels) > LIKELY
+        is_notable = overall.after - overall.before >= NOTABLE
+        return bool(is_likely and is_notable and self.performance.delays.is_fair())
+
+    def _relearn(self, onset: int) -> None:
+        self.stream.relearn(onset)
+        self._rebase(self.row + 1)
+        # Where errors had long been independent, what looks like dependence is the change itself.
+        signals = self.bank.signals
+        calm = (signals["allowance"] < SLIGHT) & (signals["studied"] > 2 * FEW_LABELS)
+        forget_dependence(self.bank, np.flatnonzero(calm))
 
     def _adds_errors(self, change: Change, overall: Change) -> bool:
         """Precision also falls when a class grows rare, and a learner trades recall for recall."""
         on_its_own = change.signal in (RANKING, SEGMENT) or (
-            self.s.deployed and is_recall(change.signal)
+            self.scalars.deployed and is_recall(change.signal)
         )
-        usual = max(overall.before, self.performance.usual(OVERALL) * self.s.deployed)
+        usual = max(overall.before, self.performance.usual(OVERALL) * self.scalars.deployed)
         errors = standard_errors(overall.after, usual, overall.labels)
-        return bool(on_its_own or change.signal == OVERALL or errors > CLEAR - 1)
+        return bool(on_its_own or change.signal == OVERALL or errors > LIKELY)
 
     def _is_news(self, change: Change) -> bool:
         """Whether an alarm during an incident says more than its events have."""
         history = self.history
-        if not self.s.deployed:  # a gradual drift has a learner start again several times
-            relearned = self.bank.signals[OVERALL].counts.sum() - change.labels > 2 * FEW_LABELS
+        if not self.scalars.deployed:  # a gradual drift has a learner start again several times
+            relearned = self._baseline_labels() - change.labels > 2 * FEW_LABELS
             return relearned and change.onset - history.last_alarm > 3 * (self.row - change.onset)
         if change.after - change.before < NOTABLE:
             return False
@@ -189,12 +215,11 @@ class Incidents:
         return is_recall(change.signal) and was_well and history.lead != OVERALL
 
     def _keep_earlier(self, onset: int) -> None:
-        later = outcomes.counts(outcomes.kept(self.performance, onset), len(self.bank.signals))
-        counts = self.bank.signals["counts"]
-        count = np.maximum(counts.sum(axis=1) - later[1], 0)
-        self.performance.earlier[:] = np.column_stack(
-            [np.clip(counts[:, 1] - later[0], 0, count), count]
-        )
+        """Note the baselines before a rise, to go back to if it turns out to be a burst."""
+        (later_hits, later), counts = self._counts(onset), self.bank.signals["counts"]
+        earlier = self.performance.earlier
+        earlier[:, COUNT] = np.maximum(counts.sum(axis=1) - later, 0)
+        earlier[:, HITS] = np.clip(counts[:, 1] - later_hits, 0, earlier[:, COUNT])
 
     def _outgrow(self, change: Change) -> Finding | None:
         """A model that does far better than in its first stretch is held to that from now on."""
@@ -214,15 +239,9 @@ class Incidents:
         is_news = change.before - change.after >= NOTABLE and lead.after < lead.before
         hits, count = earlier[change.signal]
         undone = count > 0 and change.after * count <= hits + NOTABLE * count
-        # The end of a burst, or a lull in dependent errors, is news only after an outage.
-        spell = self.bank.signals[OVERALL].counts.sum() - self._since(OVERALL, change.onset).labels
-        hits = outcomes.seen_by(outcomes.kept(self.performance)[-SUSTAINED:], OVERALL)[1]
-        ends_outage = (
-            len(hits) > 0 and hits.mean() > self.performance.usual(OVERALL) + GUARANTEES[0][1]
-        )
-        is_swing = self.bank.signals[OVERALL].allowance > SLIGHT or (undone and spell < BURST)
-        is_quiet = not is_news or (is_swing and not ends_outage)
-        finding = None if is_quiet else self._finding(change, "better")
+        finding = None
+        if is_news and not self._is_lull(change, undone):
+            finding = self._finding(change, "better")
         self._rebase(change.onset, None if is_news else change.signal)
         if is_news and undone:
             restart(self.bank, slice(OVERALL, None), *earlier[OVERALL:].T)
@@ -230,42 +249,52 @@ class Incidents:
             earlier[:] = 0
         return finding
 
+    def _is_lull(self, change: Change, undone: bool) -> bool:
+        """The end of a burst, or a lull in dependent errors, is news only after an outage."""
+        errors, outage = self._hits(OVERALL)[-SUSTAINED:], GUARANTEES[0][1]
+        if len(errors) and errors.mean() > self.performance.usual(OVERALL) + outage:
+            return False
+        was_burst = undone and self._baseline_labels() - self._labels(change.onset) < BURST
+        return bool(was_burst or self.bank.signals["allowance"][OVERALL] > SLIGHT)
+
     def _close(self, change: Change) -> Finding | None:
-        history = self.history
-        if not self._may_close(change):
+        history, scalars = self.history, self.scalars
+        if not self._may_close(change):  # have the watcher ask again after some more evidence
             self.bank.bets["evidence"][CLOSING] *= 0.9
-            self.s.hits = max(self.s.hits, self.s.count * min(history.target + HARM, 1))
-            self.s.review_at = self.s.labels + self.s.patience
+            scalars.hits = max(scalars.hits, scalars.count * min(history.target + HARM, 1))
+            scalars.review_at = scalars.labels + scalars.patience
             return None
         if other := self._still_waiting(change.onset) or self._still_harmed(change.onset):
             self._follow(other)
             return None
-        rows, hits = outcomes.seen_by(outcomes.kept(self.performance, history.since), change.signal)
-        if (rows < change.onset).sum() >= FEW_LABELS or (
-            len(rows) and rows[0] == history.since < change.onset
-        ):
-            change.before = hits[rows < change.onset].mean()
-        elif change.signal == history.lead and self.s.count > change.labels:
-            earlier = self.s.hits - change.after * change.labels
-            change.before = float(np.clip(earlier / (self.s.count - change.labels), 0, 1))
+        change.before = self._rate_while_open(change)
         history.incident, number = None, history.incident
         history.since = history.last_change = change.onset
-        history.recovered_at = int(self.s.labels) - len(
-            outcomes.kept(self.performance, change.onset)
-        )
+        history.recovered_at = int(scalars.labels) - self._labels(change.onset)
         history.last_alarm, history.newest = self.row, 0
-        self.s.lead = -1
+        self.scalars.lead = -1
         restart(self.bank, CLOSING)
-        if not self.s.deployed:  # that a learner has learned is no event
+        if not self.scalars.deployed:  # that a learner has learned is no event
             self.bank.signals["due"] = -1
             return None
-        self.s.since = change.onset
+        self.scalars.since = change.onset
         restart(self.bank, slice(None), *self.performance.reference.T)
         return replace(self._finding(change, "better"), incident=number)
 
+    def _rate_while_open(self, recovery: Change) -> float:
+        since, scalars = self.history.since, self.scalars
+        rows, hits = outcomes.seen_by(outcomes.kept(self.performance, since), recovery.signal)
+        hits = hits[rows < recovery.onset]
+        if len(hits) >= FEW_LABELS or (len(hits) and rows[0] == since):
+            return float(hits.mean())
+        if recovery.signal == self.history.lead and scalars.count > recovery.labels:
+            later_hits = recovery.after * recovery.labels
+            return _rate(scalars.hits - later_hits, scalars.count - recovery.labels)
+        return recovery.before
+
     def _without_lead(self) -> Change:
         """The lead has stopped being observed, so the other errors decide."""
-        rows = outcomes.kept(self.performance)["row"][-int(self.s.patience) :]
+        rows = outcomes.kept(self.performance)["row"][-int(self.scalars.patience) :]
         change = self._since(OVERALL, max(int(rows[0]), self.history.last_change))
         self.history.worst = 0.0
         return change
@@ -273,82 +302,76 @@ class Incidents:
     def _still_waiting(self, onset: int) -> Change | None:
         """A rare class's fall hardly shows in the error rate, and neither does its recovery."""
         waiting, self.history.waiting = self.history.waiting, None
-        if waiting is None or not self.s.deployed:
+        if waiting is None or not self.scalars.deployed:
             return None
         signal, worst = waiting
         since, usual = self._since(signal, onset), self.performance.usual(signal)
-        recovered = standard_errors(since.after, (usual + worst) / 2, since.labels) < 1 - CLEAR
+        recovered = standard_errors(since.after, (usual + worst) / 2, since.labels) < -LIKELY
         return None if recovered else Change(signal, onset, usual, worst, WARM_UP)
 
     def _still_harmed(self, onset: int) -> Change | None:
-        reference = self.performance.reference
-        hits, count = outcomes.counts(outcomes.kept(self.performance, onset), len(reference))
-        rate, usual = (
-            hits / np.maximum(count, 1),
-            (reference[:, HITS] + 0.5) / (reference[:, COUNT] + 1),
-        )
-        errors = standard_errors(
-            rate, usual, 1 / (1 / (count + 1e-9) + 1 / (reference[:, COUNT] + 1e-9))
-        )
-        signals = np.arange(len(rate))
-        counts = (signals == OVERALL) | is_recall(signals)
-        errors[(rate < usual + HARM) | (signals == self.s.lead) | ~counts] = 0
-        signal = OVERALL if errors[OVERALL] > CLEAR else int(errors.argmax())
-        many = math.sqrt(2 * math.log(max(self.s.classes, 2)))  # the largest of so many, by chance
-        if errors[signal] <= CLEAR + (many - 1) * (signal != OVERALL) or not self.s.deployed:
+        """The error rate or a recall, besides the lead, that is clearly off its reference."""
+        if not self.scalars.deployed:
             return None
+        (hits, count), (usual_hits, usual_count) = self._counts(onset), self.performance.reference.T
+        rate, usual = hits / np.maximum(count, 1), (usual_hits + 0.5) / (usual_count + 1)
+        scores = standard_errors(rate, usual, count * usual_count / (count + usual_count + 1e-9))
+        signals = np.arange(len(rate))
+        is_judged = ((signals == OVERALL) | is_recall(signals)) & (signals != self.scalars.lead)
+        scores[~is_judged | (rate < usual + HARM)] = 0
+        signal = OVERALL
+        if scores[OVERALL] <= CLEAR:
+            signal = int(scores.argmax())
+            largest_by_chance = math.sqrt(2 * math.log(max(self.scalars.classes, 2)))
+            if scores[signal] <= CLEAR + largest_by_chance - 1:
+                return None
         return Change(signal, onset, usual[signal], rate[signal], int(count[signal]))
 
     def _note_relapse(self, change: Change) -> None:
         history = self.history
-        lasted = self.s.labels - len(outcomes.kept(self.performance, change.onset))
+        lasted = self.scalars.labels - self._labels(change.onset)
         history.last_recovery = int(lasted - history.recovered_at) if history.recovered_at else 0
 
     def _may_close(self, change: Change) -> bool:
         """Errors that come in bursts must not pass for recoveries: this keeps the guarantee."""
-        hits = outcomes.seen_by(outcomes.kept(self.performance), OVERALL)[1]
+        hits = self._hits(OVERALL)
         excess, labels = hits - self.performance.usual(OVERALL), GUARANTEES[0][0]
         if len(hits) >= labels and excess[-labels:].mean() >= HARM:
             return False
-        # While the harm still shows, a recovery must last as long, or twice one that failed.
-        failed = self.history.last_recovery
-        lasted = len(outcomes.kept(self.performance, change.onset))
-        return excess.mean() < NOTABLE or lasted >= max(labels, 2 * failed * (failed <= SUSTAINED))
+        # While the kept labels show harm, a recovery must last twice as long as one that failed.
+        failed = self.history.last_recovery if self.history.last_recovery <= SUSTAINED else 0
+        lasted = self._labels(change.onset)
+        return excess.mean() < NOTABLE or lasted >= max(labels, 2 * failed)
 
     def _follow(self, change: Change) -> None:
         """Have a signal lead the incident."""
-        history, signal = self.history, change.signal if self.s.deployed else OVERALL
+        history, signal = self.history, change.signal if self.scalars.deployed else OVERALL
         known = self.performance.reference[signal, COUNT] >= WARM_UP
-        if signal != self.s.lead:
+        if signal != self.scalars.lead:
             history.lead, history.worst = signal, 0.0
-            self.s.hits, self.s.count = change.after * change.labels, change.labels
+            self.scalars.hits, self.scalars.count = change.after * change.labels, change.labels
             history.target = self.performance.usual(signal) if known else float(change.before)
-            if signal == OVERALL and self.s.deployed and not self.s.has_reference:
-                history.target = min(history.target, 1 - 1 / max(int(self.s.classes), 2))
+            if signal == OVERALL and self.scalars.deployed and not self.scalars.has_reference:
+                history.target = min(history.target, guessing_errors(self.performance))
         history.worst = max(history.worst, float(change.after))
         resume(self.performance, history)
 
     def _rebase(self, onset: int, only: int | None = None) -> None:
         """Start baselines from the labels since an onset: at half weight, as they overstate it."""
-        hits, count = outcomes.counts(
-            outcomes.kept(self.performance, onset), len(self.bank.signals)
-        )
+        hits, count = self._counts(onset)
         signals = slice(OVERALL, None) if only is None else only
         restart(self.bank, signals, hits[signals] / 2, count[signals] / 2)
         if only is None:
-            self.s.since = self.history.last_change = onset
+            self.scalars.since = self.history.last_change = onset
             self.history.last_alarm = self.row
 
     def _finding(self, change: Change, direction: Literal["worse", "better"]) -> Finding:
         measure, is_open = outcomes.measure_of(change.signal, self.stream), self.history.incident
         before, after = measure.of(change.before), measure.of(change.after)
-        name = capitalised("the " * measure.is_error + measure.name)
-        summary = f"{name} {moved(before, after)} since about row {change.onset:,}"
+        summary = f"{measure.subject} {moved(before, after)} since about row {change.onset:,}"
         if (change.after > change.before) != (direction == "worse") or before == after:
-            before, summary = (
-                math.nan,
-                f"{name} is {percentages(after)[0]} since row {change.onset:,}",
-            )
+            before = math.nan
+            summary = f"{measure.subject} is {percentages(after)[0]} since row {change.onset:,}"
         if change.labels < FEW_LABELS:
             summary += f", judging by {change.labels} labels"
         if direction == "better":
@@ -370,16 +393,25 @@ class Incidents:
         )
 
 
-def is_recall(signal: Any) -> Any:
-    return (signal >= FIRST_CLASS) & (signal % 2 == FIRST_CLASS % 2)
+def furthest(progress: Floats) -> tuple[int, int]:
+    """The signal and the bet that have come furthest."""
+    return divmod(int(progress.argmax()), progress.shape[1])
+
+
+def guessing_errors(performance: Performance) -> float:
+    return 1 - 1 / max(int(performance.scalars[0].classes), 2)
+
+
+def _rate(hits: float, observations: float) -> float:
+    return min(max(float(hits / observations), 0.0), 1.0)
 
 
 def resume(performance: Performance, history: History) -> None:
     """Have the compiled half wait for an open incident's end."""
-    s = performance.scalars[0]
-    s.lead, s.target = history.lead, history.target
-    s.patience = max(SUSTAINED, 5 * RARER * s.labels // max(performance.observed[history.lead], 1))
-    s.review_at = s.labels + s.patience
-    for signal in (OPENING, CLOSING):
-        restart(performance.bank, signal)
+    scalars = performance.scalars[0]
+    scalars.lead, scalars.target = history.lead, history.target
+    observed = max(performance.observed[history.lead], 1)
+    scalars.patience = max(SUSTAINED, 5 * RARER * scalars.labels // observed)
+    scalars.review_at = scalars.labels + scalars.patience
+    restart(performance.bank, [OPENING, CLOSING])
     performance.bank.signals["due"][[OVERALL, history.lead]] = -1

@@ -1,61 +1,55 @@
 """Answers the alarms of the inputs: what moved together, and whether that is news."""
 
 import math
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
 from windshift.auto import signals as kinds
-from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, SCORE, UNIT, restart_column
-from windshift.auto.evidence import SUSPICIOUS, Bank, restart
-from windshift.auto.figures import Figure, Sample, are_swapped, correlation
+from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, SCORE, UNIT
+from windshift.auto.evidence import SUSPICIOUS, restart
+from windshift.auto.figures import Figure, Sample, are_swapped, correlation, may_be_swapped
+from windshift.auto.input_alarms import BREAKAGE, Alarm, restart_feature, restart_shares
 from windshift.auto.shares import Shares
-from windshift.auto.signals import COLUMN_SIGNALS, MOVES, STRIDES
+from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
 from windshift.auto.vectors import KEPT
 from windshift.auto.watcher import AutoWatcher
 from windshift.auto.wording import capitalised, listed, moved
+from windshift.core.arrays import Floats, Ints
 from windshift.events import Finding, Shift
 from windshift.method import StreamView
 
-FALSE_NAMES = 0.01  # the share of the columns named beside the first that did not move
-MOST_DRAWN = 4
-BREAKAGE = (kinds.BLANK, kinds.FAR, kinds.STUCK, kinds.UNSEEN)
-STANDS_OUT = 2.0  # standard deviations of a row's lean
-
-
-class Alarm(NamedTuple):
-    progress: float  # above 1 if it rang
-    source: str  # the watcher's part
-    signal: int
-    column: int  # or the embedding; -1 for classes
-    kind: int
-    rose: bool
-    observations: int  # since its onset
-
-    @property
-    def subject(self) -> str:
-        in_column = self.source in ("columns", "categories", "texts")
-        return f"{'column' if in_column else self.source} {self.column}"
+FALSE_NAMES = 0.01  # the share of the columns named beside the main one that did not move
+MOST_DRAWN = 4  # columns
+SHOWN_CLASSES = 12
+STANDS_OUT = 2.0  # standard deviations of a row's novelty
+LEAST_SWAP = 0.25  # the distance from its past at which a column may hold another's values
 
 
 class InputChange:
-    """The alarm that is furthest past its limit, with the others that began about then."""
+    """The main alarm, with the others that began about then.
+
+    Its figures are worked out only when asked for, which must be before `adopt`.
+    """
 
     def __init__(self, stream: StreamView, alarms: list[Alarm]) -> None:
-        self.stream, self.row, self.first = stream, int(stream.now.row), alarms[0]
         self.watcher: AutoWatcher = stream.watcher
-        first, self.columns = self.first, self.watcher.columns
-        self.rows = self._rows(first)
-        self.alarms = {first.subject: first}
-        for alarm in alarms:
-            alike = alarm.kind == first.kind and self._rows(alarm) <= 2 * self.rows + REFIT // 8
-            if alarm.progress > 1 or (alike and alarm.progress > 2 * SUSPICIOUS):
-                self.alarms.setdefault(alarm.subject, alarm)
-        for alarm in self._moved_too():
+        self.stream, self.row, self.columns = stream, int(stream.now.row), self.watcher.columns
+        self.seen = int(self.columns.scalars[0].rows)  # with the reference's
+        self.main = main = alarms[0]
+        self.rows = self._rows_since(main)
+        self.alarms = {main.subject: main}
+        for alarm in [*filter(self._belongs, alarms), *self._moved_too()]:
             self.alarms.setdefault(alarm.subject, alarm)
         self.breakage = [each for each in alarms if each.kind in BREAKAGE]
-        self.figure, self.shifts, self.cited = self._explain()
+        self._samples: dict[tuple[int, int], Sample] = {}
+        self._swapped_with: int | None = None
+        if main.kind == kinds.RELATION:
+            self._blame_relation()
+        elif self._is_in_values and self.rows < RECENT - REFIT:
+            self.rows = min(self._sample(main.column).changed_rows(main.kind), self.row + 1)
+        if self._is_in_values and self.main.kind != kinds.RELATION:
+            self._find_swap()
         self.onset = self.row + 1 - self.rows
 
     def is_news(self) -> bool:
@@ -64,23 +58,47 @@ class InputChange:
         if last is None:
             return True
         gap = self.onset - last["row"]
-        if last["moves"].get(self.first.subject) == [self.first.kind in BREAKAGE, self.first.rose]:
+        if last["moves"].get(self.main.subject) == _move(self.main):
             return gap > 2 * (REFIT + self.rows)
         # A feature's name is news after an event that had none; a slow change's onset is vague.
-        return gap > self.rows / 2 + STRIDES[self.first.kind] or (
-            bool(self.features()) and not last["named"]
-        )
+        adds_a_name = not last["named"] and bool(self.features())
+        return adds_a_name or gap > self.rows / 2 + STRIDES[self.main.kind]
 
     def features(self) -> list[str]:
         return [name for each in self.alarms.values() if (name := self._feature(each))]
 
+    @cached_property
+    def figure(self) -> Figure:
+        main = self.main
+        if main.column < 0:
+            return self._classes[1]
+        if not self._is_in_values:
+            return self._new_rows()
+        if main.kind == kinds.RELATION:
+            partner = int(self.columns.columns["partner"][main.column])
+            before = self._rows_before(main.column)
+            return correlation(self._sample(main.column), self._new_sample(partner, *before))
+        sample = self._sample(main.column)
+        figure = sample.figure(main.kind, main.rose)
+        if self._swapped_with is None:
+            return figure
+        other = self._sample(self._swapped_with)
+        return figure._replace(cause=f"{sample.title} and {other.title} look swapped")
+
+    @property
+    def moved_class(self) -> int:
+        return self._classes[0]
+
     def finding(self) -> Finding:
-        figure, others = self.figure, [self._title(each) for each in self.alarms.values()]
+        figure = self.figure
         are_shares = figure.measure.startswith("share")
         summary = f"the {figure.measure} {moved(figure.before, figure.after, are_shares)}"
         summary = capitalised(f"{figure.cause}: {summary}" if figure.cause else summary)
-        summary += f" since about row {self.onset:,}{self.cited}"
-        if others := [title for title in others if title not in summary]:
+        summary += f" since about row {self.onset:,}"
+        if self._is_in_values:
+            summary += f" ({self._compared_rows()})"
+        titles = map(self._title, self.alarms.values())
+        if others := [title for title in titles if title not in summary]:
             summary += f"; {listed(others)} changed too"
         return Finding(
             kind="input",
@@ -91,22 +109,20 @@ class InputChange:
             before=figure.before,
             after=figure.after,
             features=self.features(),
-            shifts=self.shifts,
+            shifts=self._shifts(),
         )
 
     def adopt(self, was_news: bool) -> None:
-        """Let all that moved start a new baseline."""
-        last = self.stream.memory.get("last_input") or {
-            "row": self.row,
-            "moves": {},
-            "named": False,
-        }
-        moves = {name: [each.kind in BREAKAGE, each.rose] for name, each in self.alarms.items()}
-        self.stream.memory["last_input"] = {
-            "row": self.row if was_news or self.first.subject in last["moves"] else last["row"],
-            "moves": moves if was_news else last["moves"] | moves,
-            "named": bool(self.features()) or (not was_news and last["named"]),
-        }
+        """Remember the change, and let all that moved start a new baseline."""
+        moves = {subject: _move(alarm) for subject, alarm in self.alarms.items()}
+        latest = {"row": self.row, "moves": moves, "named": bool(self.features())}
+        if not was_news and (last := self.stream.memory.get("last_input")):
+            latest = {
+                "row": self.row if self.main.subject in last["moves"] else last["row"],
+                "moves": last["moves"] | moves,
+                "named": last["named"] or latest["named"],
+            }
+        self.stream.memory["last_input"] = latest
         for subject, alarm in self.alarms.items():
             if alarm.source == "embeddings":
                 self.watcher.embeddings.restart(alarm.column)
@@ -116,191 +132,169 @@ class InputChange:
                 also = [each.kind for each in self.breakage if each.subject == subject]
                 restart_feature(self.stream, alarm.column, min(self.rows, RECENT) // 2, also)
 
+    @property
+    def _is_in_values(self) -> bool:
+        """Whether it is in a column's kept values, and not in classes, words or vectors."""
+        return self.main.source in ("columns", "categories")
+
+    def _rows_since(self, alarm: Alarm) -> int:
+        rows = alarm.observations
+        if alarm.source == "labels":
+            rows *= self.seen / self.watcher.labels.scalars[0].rows
+        if alarm.kind == kinds.JUMP:  # it is scored once the series has stayed
+            rows += 2
+        return int(min(rows, self.row + 1))
+
+    def _belongs(self, alarm: Alarm) -> bool:
+        if alarm.kind != self.main.kind or alarm.progress > 1:
+            return alarm.progress > 1
+        began_then = self._rows_since(alarm) <= 2 * self.rows + REFIT // 8
+        return began_then and alarm.progress > 2 * SUSPICIOUS
+
     def _moved_too(self) -> list[Alarm]:
         """The columns whose level has moved since the onset, by Benjamini and Hochberg's rule."""
-        if self.first.kind not in (kinds.LEVEL, kinds.SLOW_LEVEL):
+        if self.main.kind not in (kinds.LEVEL, kinds.SLOW_LEVEL):
             return []
-        steps = self.columns.steps[:, self._places(min(self.rows, RECENT), 0)]
+        steps = self._since_onset(self.columns.steps)
         known, signals = steps != NO_STEP, self.columns.bank.signals
-        scores = (steps * known).sum(axis=1) / UNIT / np.sqrt(np.maximum(known.sum(axis=1), 1))
-        scores /= np.sqrt(signals["allowance"][kinds.SLOW_LEVEL :: COLUMN_SIGNALS].clip(1))
+        allowances = signals["allowance"][kinds.SLOW_LEVEL :: COLUMN_SIGNALS]
+        variances = np.maximum(known.sum(axis=1), 1) * np.maximum(allowances, 1)
+        scores = (steps * known).sum(axis=1) / UNIT / np.sqrt(variances)
         order = np.argsort(-abs(scores), kind="stable")
         chances = np.array([math.erfc(abs(score) / math.sqrt(2)) for score in scores[order]])
         passed = np.flatnonzero(chances < FALSE_NAMES * np.arange(1, len(order) + 1) / len(order))
-        moved = order[: passed.max(initial=-1) + 1].tolist()
-        return [self.first._replace(column=at, rose=bool(scores[at] > 0)) for at in moved]
+        columns = order[: passed.max(initial=-1) + 1].tolist()
+        return [self.main._replace(column=at, rose=bool(scores[at] > 0)) for at in columns]
 
-    def _rows(self, alarm: Alarm) -> int:
-        rows = alarm.observations
-        if alarm.source == "labels":
-            rows *= self.columns.scalars[0].rows / self.watcher.labels.scalars[0].rows
-        return int(min(rows + (alarm.kind == kinds.JUMP) * 2, self.row + 1))
-
-    def _explain(self) -> tuple[Figure, list[Shift], str]:
-        first = self.first
-        if first.source in ("embeddings", "texts"):
-            return self._new_rows()
-        if first.column < 0:
-            return self._classes()
-        if first.kind == kinds.RELATION:
-            figure = self._relation()
-        else:
-            self.rows = (
-                min(self._sample(first.column).changed_rows(first.kind), self.row + 1)
-                if self.rows < RECENT - REFIT
-                else self.rows
-            )
-            figure = self._with_swap(self._sample(first.column).figure(first.kind, first.rose))
-        drawn = [each for each in self.alarms.values() if each.subject.startswith("column")]
-        shifts = [self._sample(each.column).shift(self._name(each)) for each in drawn[:MOST_DRAWN]]
-        first_row, last_row = self._rows_before(self.first.column)
-        cited = f"rows {max(first_row, 0):,} to {last_row:,}" if last_row >= 0 else ""
-        cited = " and ".join(filter(None, ["the last reference rows" * (first_row < 0), cited]))
-        latest = f"the last {RECENT:,} rows " * (self.rows > RECENT)
-        return figure, shifts, f" ({latest}against {cited})"
-
-    def _relation(self) -> Figure:
+    def _blame_relation(self) -> None:
         """A column that moves by itself also breaks its relations, and then it is the news."""
-        first = self.first
-        pair = [first.column, int(self.columns.columns[first.column].partner)]
-        steps = self.columns.steps[pair][:, self._places(min(self.rows, RECENT), 0)] / UNIT
+        main = self.alarms.pop(self.main.subject)
+        pair = [main.column, int(self.columns.columns["partner"][main.column])]
+        steps = self._since_onset(self.columns.steps[pair]) / UNIT
         moves = abs(np.log(np.mean(steps**2, axis=1) + 1e-9))
-        self.alarms.pop(first.subject)
-        if moves.max() > max(1.0, 3 * np.sqrt(2 / steps.shape[1])):
-            self.first = first._replace(column=pair[int(moves.argmax())], kind=kinds.SPREAD)
-            others = {name: each for name, each in self.alarms.items() if each.kind != first.kind}
-            self.alarms = {self.first.subject: self.first} | others
-            for column in pair:
-                restart(self.columns.bank, column * COLUMN_SIGNALS + kinds.RELATION)
-            return self._with_swap(self._sample(self.first.column).figure(kinds.SPREAD, True))
-        both = [first._replace(column=column) for column in pair]
-        self.alarms = {each.subject: each for each in both} | self.alarms
-        return correlation(*(self._sample(column, like=pair[0]) for column in pair))
+        if moves.max() <= max(1.0, 3 * math.sqrt(2 / steps.shape[1])):
+            both = [main._replace(column=column) for column in pair]
+            self.alarms = {each.subject: each for each in both} | self.alarms
+            return
+        self.main = main._replace(column=pair[int(moves.argmax())], kind=kinds.SPREAD)
+        others = {name: each for name, each in self.alarms.items() if each.kind != kinds.RELATION}
+        self.alarms = {self.main.subject: self.main} | others
+        restart(self.columns.bank, np.array(pair) * COLUMN_SIGNALS + kinds.RELATION)
 
-    def _with_swap(self, figure: Figure) -> Figure:
-        first, one = self.first, self._sample(self.first.column)
-        if first.column == SCORE or not one.distance(one) > 0.25:
-            return figure
-        for column in range(1, len(self.columns.columns)):
-            if column != first.column and are_swapped(one, other := self._sample(column)):
-                partner = first._replace(column=column)
-                self.alarms = {first.subject: first, partner.subject: partner} | self.alarms
+    def _find_swap(self) -> None:
+        main, sample = self.main, self._sample(self.main.column)
+        if main.column == SCORE or not sample.distance(sample) > LEAST_SWAP:
+            return
+        is_text = self.columns.columns["is_text"]
+        candidates = is_text == is_text[main.column]
+        if not is_text[main.column]:
+            candidates &= may_be_swapped(sample, self._since_onset(self.columns.recent))
+        candidates[[SCORE, main.column]] = False
+        for column in np.flatnonzero(candidates).tolist():
+            if are_swapped(sample, self._sample(column)):
+                self._swapped_with, partner = column, main._replace(column=column)
+                self.alarms = {main.subject: main, partner.subject: partner} | self.alarms
                 self.breakage += [partner._replace(kind=kind) for kind in BREAKAGE]
-                return figure._replace(cause=f"{one.title} and {other.title} look swapped")
-        return figure
+                return
 
-    def _new_rows(self) -> tuple[Figure, list[Shift], str]:
-        first, rows = self.first, min(self.rows, KEPT - REFIT)
-        vectors = getattr(self.watcher, first.source)
-        known = min(int(vectors.vectors[first.column].rows), KEPT)
-        scores = vectors.scores[first.column, self._places(max(known, rows + 1), 0)]
+    def _new_rows(self) -> Figure:
+        main, rows = self.main, min(self.rows, KEPT - REFIT)
+        vectors = getattr(self.watcher, main.source)
+        known = min(int(vectors.vectors["rows"][main.column]), KEPT)
+        scores = vectors.scores[main.column, self._places(max(known, rows + 1), 0)]
         before, after = (float(np.mean(each > STANDS_OUT)) for each in np.split(scores, [-rows]))
         typical = np.sort(self.row - np.argsort(-scores[: -rows - 1 : -1], kind="stable")[:3])
-        what = "words" if first.source == "texts" else "vectors"
-        cause = (
-            f"{self._title(first)} has new {what}, as in rows {listed([f'{n:,}' for n in typical])}"
-        )
-        return Figure("share of rows that are like those", before, after, cause), [], ""
+        what = "words" if main.source == "texts" else "vectors"
+        examples = listed([f"{row:,}" for row in typical])
+        cause = f"{self._title(main)} has new {what}, as in rows {examples}"
+        return Figure("share of rows that are like those", before, after, cause)
 
-    def _classes(self) -> tuple[Figure, list[Shift], str]:
-        shares: Shares = getattr(self.watcher, self.first.source)
-        codes = int(shares.scalars[0].codes)
-        after = shares.latest(self.first.observations)
+    @cached_property
+    def _classes(self) -> tuple[int, Figure, Shift]:
+        """The class whose share moved most, with its figure, and the shares of all."""
+        shares: Shares = getattr(self.watcher, self.main.source)
+        codes, observations = int(shares.scalars[0].codes), self.main.observations
+        latest = shares.latest(observations)
+        after = np.bincount(latest, minlength=codes) / len(latest)
         totals = shares.bank.signals["counts"][:codes, 1].astype(float)
-        counted = np.bincount(after, minlength=codes) * self.first.observations / len(after)
-        before = np.maximum(totals - counted, 0)
-        before, counted = before / max(before.sum(), 1), counted / counted.sum()
-        moves = np.arcsin(np.sqrt(counted)) - np.arcsin(np.sqrt(before))
-        shown = np.argsort(-np.where(moves > 0, moves, -moves / 2), kind="stable")[:12]
-        self.first = self.first._replace(signal=int(shown[0]))
-        names = [self.stream.class_name(int(code)) for code in shown]
-        where = (
-            "among the labels" if self.first.source == "labels" else "in the model's predictions"
-        )
-        figure = Figure(f"share of '{names[0]}' {where}", before[shown[0]], counted[shown[0]])
-        was, now = before[shown].tolist(), counted[shown].tolist()
-        sizes = [max(int(totals.sum()) - self.first.observations, 0), len(after)]
-        shift = Shift(self._name(self.first), names, was, now, sizes)
-        return figure, [shift], ""
+        before = np.maximum(totals - after * observations, 0)
+        before /= max(before.sum(), 1)
+        moves = np.arcsin(np.sqrt(after)) - np.arcsin(np.sqrt(before))
+        shown = np.argsort(-np.maximum(moves, -moves / 2), kind="stable")[:SHOWN_CLASSES]
+        names = [self.stream.class_name(code) for code in shown.tolist()]
+        was, now = before[shown].tolist(), after[shown].tolist()
+        where = "among the labels" if self.main.source == "labels" else "in the model's predictions"
+        figure = Figure(f"share of '{names[0]}' {where}", was[0], now[0])
+        sizes = [max(int(totals.sum()) - observations, 0), len(latest)]
+        return int(shown[0]), figure, Shift(self._name(self.main), names, was, now, sizes)
 
-    def _places(self, rows: int, back: int) -> Any:
-        end = self.columns.scalars[0].rows - back
-        return np.arange(end - rows, end) % RECENT
+    def _shifts(self) -> list[Shift]:
+        if not self._is_in_values:
+            return [self._classes[2]] if self.main.column < 0 else []
+        drawn = [each for each in self.alarms.values() if each.in_column][:MOST_DRAWN]
+        return [self._sample(each.column).shift(self._name(each)) for each in drawn]
+
+    def _compared_rows(self) -> str:
+        first, last = self._rows_before(self.main.column)
+        earlier = ["the last reference rows"] if first < 0 else []
+        if last >= 0:
+            earlier.append(f"rows {max(first, 0):,} to {last:,}")
+        later = f"the last {RECENT:,} rows " if self.rows > RECENT else ""
+        return f"{later}against {' and '.join(earlier)}"
+
+    def _places(self, rows: int, back: int) -> Ints:
+        return np.arange(self.seen - back - rows, self.seen - back) & RECENT - 1
+
+    def _since_onset(self, rings: np.ndarray) -> Floats:
+        return rings.take(self._places(min(self.rows, RECENT), 0), axis=-1)
 
     def _rows_before(self, column: int) -> tuple[int, int]:
         """The first and last row that the figures compare with; a reference's are negative."""
-        record, seen = self.columns.columns[column], self.columns.scalars[0].rows
-        kept = min(max(record.rows, self.rows + REFIT), seen, RECENT) - self.rows
-        if kept >= REFIT or not 0 < record.early_end <= seen - self.rows:
-            return self.row + 1 - self.rows - int(max(kept, 0)), self.row - self.rows
-        last = self.row - (seen - record.early_end)
-        return int(last + 1 - min(EARLY, record.rows - (seen - record.early_end))), int(last)
+        baseline = int(self.columns.columns["rows"][column])
+        early_end = int(self.columns.columns["early_end"][column])
+        kept = min(max(baseline, self.rows + REFIT), self.seen, RECENT) - self.rows
+        if kept >= REFIT or not 0 < early_end <= self.seen - self.rows:
+            return self.row + 1 - self.rows - max(kept, 0), self.row - self.rows
+        back = self.seen - early_end
+        return self.row - back + 1 - min(EARLY, baseline - back), self.row - back
 
-    def _sample(self, column: int, like: int | None = None) -> Sample:
-        first, last = self._rows_before(column if like is None else like)
-        after = self.columns.recent[column, self._places(min(self.rows, RECENT), 0)]
+    def _sample(self, column: int) -> Sample:
+        if (column, self.rows) not in self._samples:
+            self._samples[column, self.rows] = self._new_sample(column, *self._rows_before(column))
+        return self._samples[column, self.rows]
+
+    def _new_sample(self, column: int, first: int, last: int) -> Sample:
+        """Its values since the onset, against those of rows `first` to `last`."""
+        recent = self.columns.recent[column]
+        after = self._since_onset(recent)
         if self.row - first < RECENT:
-            before = self.columns.recent[column, self._places(last + 1 - first, self.row - last)]
+            before = recent[self._places(last + 1 - first, self.row - last)]
         else:
             before = self.columns.early[column, first - last - 1 :]
-        alarm = self.first._replace(source="columns", column=column)
-        if not self.columns.columns[column].is_text:
-            return Sample(self._title(alarm), before, after)
-        if np.mean(after < 0) > 0.5 and self.first.kind not in (kinds.BLANK, kinds.SHARE):
+        title = self._title(self.main._replace(source="columns", column=column))
+        if not self.columns.columns["is_text"][column]:
+            return Sample(title, before, after)
+        is_free_text = np.count_nonzero(after < 0) > len(after) / 2
+        if is_free_text and self.main.kind not in (kinds.BLANK, kinds.SHARE):
             before, after = (np.where(each < 0, -each, np.nan) for each in (before, after))
-            return Sample(f"the length of {self._title(alarm)}", before, after)
-        feature = int(self.watcher.features[column - 1])
-        name_of = partial(token_name, self.stream, feature)
-        return Sample(self._title(alarm), np.maximum(before, -1), np.maximum(after, -1), name_of)
+            return Sample(f"the length of {title}", before, after)
+        name_of = partial(token_name, self.stream, int(self.watcher.features[column - 1]))
+        return Sample(title, np.maximum(before, -1), np.maximum(after, -1), name_of)
 
     def _feature(self, alarm: Alarm) -> str | None:
         if alarm.source == "embeddings":
             return self.stream.kind.embeddings[alarm.column].name
-        is_feature = alarm.column > SCORE
-        return (
-            self.stream.feature_name(self.watcher.features[alarm.column - 1])
-            if is_feature
-            else None
-        )
+        if alarm.column > SCORE:
+            return self.stream.feature_name(self.watcher.features[alarm.column - 1])
+        return None
 
     def _name(self, alarm: Alarm) -> str:
-        outputs = {"predictions": "the model's predictions", "labels": "the labels"}
+        classes = {"predictions": "the model's predictions", "labels": "the labels"}
         output = "the model's " + ("prediction" if self.stream.kind.regression else "confidence")
-        return self._feature(alarm) or outputs.get(alarm.source, output)
+        return self._feature(alarm) or classes.get(alarm.source, output)
 
     def _title(self, alarm: Alarm) -> str:
-        return f"'{self._name(alarm)}'" if self._feature(alarm) else self._name(alarm)
-
-
-def alarms(stream: StreamView) -> list[Alarm]:
-    """The suspicious signals, the furthest first; none unless one has passed its limit."""
-    watcher, found = stream.watcher, []
-    sources = ("columns", "categories", "texts", "embeddings", "predictions", "labels")
-    for source in sources:
-        bank: Bank = getattr(watcher, source).bank
-        progress = bank.progress()
-        for signal in np.flatnonzero((progress > SUSPICIOUS).any(axis=1)).tolist():
-            bet, kind = int(progress[signal].argmax()), int(bank.signals[signal].kind)
-            column = {"columns": signal // COLUMN_SIGNALS, "predictions": -1, "labels": -1}.get(
-                source, signal
-            )
-            if source == "categories":
-                column = column_of(watcher, stream.layout.owner[signal])
-            age = int(bank.bets[signal, bet].age * STRIDES[kind])
-            rose = bool(MOVES[kind, bet, 0] >= 0)
-            found.append(
-                Alarm(float(progress[signal, bet]), source, signal, column, kind, rose, age)
-            )
-    # Breakage says most, and a relation least.
-    found.sort(
-        key=lambda a: (
-            a.progress <= 1,
-            a.kind not in BREAKAGE,
-            a.kind == kinds.RELATION,
-            -a.progress,
-        )
-    )
-    return found if found and found[0].progress > 1 else []
+        return f"'{name}'" if (name := self._feature(alarm)) else self._name(alarm)
 
 
 def token_name(stream: StreamView, feature: int, token: float) -> str:
@@ -308,20 +302,6 @@ def token_name(stream: StreamView, feature: int, token: float) -> str:
     return name or "(a rare value)"
 
 
-def column_of(watcher: AutoWatcher, feature: int) -> int:
-    return int(np.searchsorted(watcher.features, feature)) + 1
-
-
-def restart_feature(stream: StreamView, column: int, rows: int, also: list[int]) -> None:
-    watcher = stream.watcher
-    restart_column(watcher.columns, column, rows, also)
-    watcher.columns.seasons.disturb(column)
-    if column != SCORE and watcher.columns.columns[column].is_text:
-        owners = stream.layout.owner[: watcher.categories.scalars[0].codes]
-        restart_shares(watcher.categories, np.flatnonzero(owners == watcher.features[column - 1]))
-        watcher.texts.restart(column)
-
-
-def restart_shares(shares: Shares, codes: Any = slice(None)) -> None:
-    restart(shares.bank, codes)
-    shares.seasons.disturb(codes)
+def _move(alarm: Alarm) -> list[bool]:
+    """As the stream's memory has it."""
+    return [alarm.kind in BREAKAGE, alarm.rose]

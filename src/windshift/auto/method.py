@@ -11,7 +11,6 @@ import numpy as np
 from windshift.auto import (
     baselines,
     calendar,
-    input_changes,
     residual_incidents,
     residual_reference,
     segment_incidents,
@@ -21,9 +20,10 @@ from windshift.auto.columns import SCORE
 from windshift.auto.evidence import Bank, restart
 from windshift.auto.history import History
 from windshift.auto.incidents import Incidents
-from windshift.auto.input_changes import BREAKAGE, InputChange, column_of, restart_feature
+from windshift.auto.input_alarms import BREAKAGE, alarms, column_of, restart_feature, restart_shares
+from windshift.auto.input_changes import InputChange
 from windshift.auto.pair import has_risen
-from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP
+from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP, Performance
 from windshift.auto.watcher import AutoWatcher, new_watcher
 from windshift.auto.wording import moved
 from windshift.core.arrays import walk
@@ -69,17 +69,15 @@ class Auto(Method):
         for at in range(len(watcher.embedded)):
             if watcher.embeddings.wants_fit(at):
                 watcher.embeddings.fit_directions(at)
-        history, findings = History.of(stream), []
-        alarmed = history.last_alarm
-        policy = residual_incidents.ResidualIncidents if stream.kind.regression else Incidents
-        policy = segment_incidents.SegmentIncidents if len(watcher.segments.edges) else policy
-        findings.append(policy(stream, history).answer())
+        history = History.of(stream)
+        last_alarm = history.last_alarm
+        findings = [_incidents(stream, history).answer()]
         if watcher.residuals.scalars[0].wants_fit:
             residual_reference.refit(watcher.residuals, watcher.performance)
-        if history.last_alarm != alarmed and (stream.deployed or history.incident):
+        if history.last_alarm != last_alarm and (stream.deployed or history.incident):
             _after_concept_change(stream)
-        while alarms := input_changes.alarms(stream):
-            findings.append(_answer(InputChange(stream, alarms), history))
+        while found := alarms(stream):
+            findings.append(_answer(InputChange(stream, found), history))
         history.keep(stream)
         return [each for each in findings if each]
 
@@ -88,17 +86,11 @@ class Auto(Method):
 
     def end_reference(self, stream: StreamView) -> None:
         watcher: AutoWatcher = stream.watcher
-        calendar.fit_seasons(watcher, float(stream.now.time))
+        calendar.fit_seasons(watcher, float(stream.now.time), ends_reference=True)
         performance = watcher.performance
         if stream.kind.regression:
             residual_reference.end_reference(watcher.residuals, performance)
-        s, counts = performance.scalars[0], performance.bank.signals["counts"][OVERALL:]
-        if counts[0].sum() >= WARM_UP and s.deployed:
-            s.has_reference = True
-            hits = counts[:, 1] - performance.bank.signals["offsets"][OVERALL:]
-            performance.reference[OVERALL:, COUNT] = counts.sum(axis=1)
-            performance.reference[OVERALL:, HITS] = np.clip(hits, 0, counts.sum(axis=1))
-            s.most_errors = performance.usual(OVERALL)
+        _keep_reference(performance)
         for bank in _banks(watcher):
             bank.signals["due"], bank.bets["evidence"] = -1, 0.0
         segments.end_reference(watcher.segments, performance)
@@ -121,15 +113,34 @@ class Auto(Method):
         baselines.restore(stream, saved)
 
 
+def _keep_reference(performance: Performance) -> None:
+    """Take a deployed model's baselines, less their seasons, as how it does when it is good."""
+    scalars, signals = performance.scalars[0], performance.bank.signals
+    counts = signals["counts"][OVERALL:].sum(axis=1)
+    if counts[0] >= WARM_UP and scalars.deployed:
+        hits = signals["counts"][OVERALL:, 1] - signals["offsets"][OVERALL:]
+        performance.reference[OVERALL:, HITS] = np.clip(hits, 0, counts)
+        performance.reference[OVERALL:, COUNT] = counts
+        scalars.has_reference, scalars.most_errors = True, performance.usual(OVERALL)
+
+
 def _banks(watcher: AutoWatcher) -> list[Bank]:
     return [part for _, part in walk(watcher) if isinstance(part, Bank)]
 
 
+def _incidents(stream: StreamView, history: History) -> Incidents:
+    if stream.kind.regression:
+        return residual_incidents.ResidualIncidents(stream, history)
+    if len(stream.watcher.segments.edges):
+        return segment_incidents.SegmentIncidents(stream, history)
+    return Incidents(stream, history)
+
+
 def _after_concept_change(stream: StreamView) -> None:
-    """New labels and predictions are part of it, and need no event of their own."""
+    """The labels' and predictions' new shares are part of it, and need no event of their own."""
     watcher: AutoWatcher = stream.watcher
     for shares in (watcher.predictions, watcher.labels):
-        input_changes.restart_shares(shares)
+        restart_shares(shares)
     restart_feature(stream, SCORE, 0, [])
     watcher.budget.ask_for_training()
     if not stream.deployed:
@@ -137,17 +148,17 @@ def _after_concept_change(stream: StreamView) -> None:
 
 
 def _answer(change: InputChange, history: History) -> Finding | None:
-    stream, is_news = change.stream, change.is_news() and change.figure.is_telling
+    stream, main = change.stream, change.main
+    is_news = change.is_news() and change.figure.is_telling
+    finding = change.finding() if is_news else None
+    code = change.moved_class if main.source == "labels" and stream.deployed else None
     change.adopt(is_news)
     stream.watcher.budget.ask_for_check()
-    if change.first.source == "labels" and stream.deployed:
-        found = Incidents(stream, history).new_class(change.first.signal, change.onset)
-        if found:
-            return found
-    if not is_news:
+    if code is not None and (missed := Incidents(stream, history).new_class(code, change.onset)):
+        return missed
+    if finding is None:
         return None
-    finding, rates = change.finding(), stream.watcher.pair.rates()
-    number = history.number_for(change.onset, change.row)
+    number, rates = history.number_for(change.onset, change.row), stream.watcher.pair.rates()
     rose, summary = rates and has_risen(*rates), finding.summary
     if rates and rose:
         summary = f"{summary[:-1]}; disagreement with a second classifier {moved(*rates)}."

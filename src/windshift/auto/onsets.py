@@ -11,9 +11,10 @@ def changed_rows(scores: Floats, before: float, guess: int) -> int:
     It is the stretch that lies furthest on the new side of halfway between the two means.
     """
     guess = min(max(guess, 1), len(scores))
-    gaps = np.nan_to_num(scores[::-1][: 2 * guess + 32] - before)
-    move = gaps[:guess].mean()
-    return int(np.argmax(np.cumsum(gaps - move / 2) * np.sign(move))) + 1 if move else guess
+    gaps = scores[::-1][: 2 * guess + 32] - before
+    gaps[np.isnan(gaps)] = 0
+    move = gaps[:guess].sum() / guess
+    return int(((gaps - move / 2).cumsum() * move).argmax()) + 1 if move else guess
 
 
 def standard_errors(rate: Floats | float, usual: Floats | float, count: Floats | float) -> Floats:

@@ -8,14 +8,9 @@ import numpy as np
 from windshift.auto import outcomes
 from windshift.auto.evidence import CELLS
 from windshift.auto.history import SUSTAINED, History
-from windshift.auto.incidents import (
-    CLEAR,
-    FEW_LABELS,
-    NOTABLE,
-    Change,
-    Incidents,
-)
+from windshift.auto.incidents import CLEAR, NOTABLE, Change, Incidents
 from windshift.auto.onsets import changed_rows, standard_errors
+from windshift.auto.performance import FEW_LABELS
 from windshift.auto.residual_reference import UNLIKE
 from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals
 from windshift.auto.status import plain_status
@@ -50,11 +45,11 @@ class ResidualIncidents(Incidents):
         spread = self.residuals.spread
         progress, found = spread.progress()[0], super().answer()
         if self.history.incident is None and found is None and progress.max() > 1:
-            rows, pairs = _remembered(self.stream, int(self.s.since))
+            rows, pairs = _remembered(self.stream, int(self.scalars.since))
             cells = [self.residuals.cell(self.residuals.error(*pair)) for pair in pairs]
-            age = int(spread.bets[0, progress.argmax()].age)
+            age = int(spread.bets["age"][0, progress.argmax()])
             count = changed_rows(np.array(cells, float), spread.signals["mean"][0], age)
-            found = self._worsen(self._since(LARGE, int(rows[-count])), False)
+            found = self._worsen(self._since(LARGE, int(rows[-count])))
         if self.history.incident is not None:
             spread.bets["evidence"] = 0
         return found
@@ -62,7 +57,7 @@ class ResidualIncidents(Incidents):
     def _still_harmed(self, onset: int) -> Change | None:
         """A bias that the whole incident shows is not gone for a few labels with small errors."""
         side = _harmed_side(self.stream, self.history.since)
-        if side is not None and side != self.s.lead:
+        if side is not None and side != self.scalars.lead:
             change = self._since(side, onset)
             if change.after > self.performance.usual(side) + NOTABLE:
                 return change
@@ -113,17 +108,18 @@ class ResidualIncidents(Incidents):
 
 def status(stream: StreamView) -> Status:
     residuals, history = stream.watcher.residuals, History.of(stream)
-    own, is_open = plain_status(stream), history.incident is not None
+    plain, is_open = plain_status(stream), history.incident is not None
     rows, pairs = _remembered(stream, history.last_change if is_open or stream.deployed else 0)
     pairs = pairs[-SUSTAINED:]
-    if own.measure is None or not len(pairs):
+    if plain.measure is None:
+        return plain
+    if not len(pairs):
         summary = f"No label has come since row {history.last_change:,}."
-        plain = Status(own.status, summary, own.since, own.incident)
-        return own if own.measure is None else plain
+        return Status(plain.status, summary, plain.since, plain.incident)
     now, usual = Errors.of(pairs), residuals.usual[0]
     figures = f"{_shown(now.mae)} on the last {len(pairs):,} labels, "
     figures += f"against a reference of {_reference(residuals, pairs)}"
-    level, summary, record = own.status, f"The {MAE} is {figures}", stream.error_record()
+    level, summary, record = plain.status, f"The {MAE} is {figures}", stream.error_record()
     if record.stopped:
         summary = f"No label has come for the last {record.silence:,} rows; before that, "
         summary += f"the {MAE} was {figures}"
@@ -131,13 +127,13 @@ def status(stream: StreamView) -> Status:
         summary += f": the model {leaning}, with a {BIAS} of {_shown(now.bias)}"
     elif is_open and now.mae <= usual:
         summary += ": it is not yet shown to have recovered"
-    elif not is_open and (doubt := _doubt(stream, pairs, own)):
+    elif not is_open and (doubt := _doubt(stream, pairs, plain)):
         level, summary = "unknown", f"{summary}: {doubt}"
     return dataclasses.replace(
-        own,
+        plain,
         status=level,
         summary=summary + ".",
-        since=None if level == "unknown" else own.since,
+        since=None if level == "unknown" else plain.since,
         measure=MAE,
         current=now.mae,
         reference=usual,
@@ -145,7 +141,7 @@ def status(stream: StreamView) -> Status:
     )
 
 
-def _doubt(stream: StreamView, pairs: Floats, own: Status) -> str:
+def _doubt(stream: StreamView, pairs: Floats, plain: Status) -> str:
     """Why a model with no incident cannot be called well."""
     residuals: Residuals = stream.watcher.residuals
     mae, (forecasts, targets) = Errors.of(pairs).mae, pairs.T
@@ -155,7 +151,7 @@ def _doubt(stream: StreamView, pairs: Floats, own: Status) -> str:
     is_guess &= np.mean((forecasts - targets) ** 2) >= targets.var()
     if is_guess and not is_vouched_for and len(pairs) >= FEW_LABELS:
         return "that is no better than always predicting one amount"
-    if own.status == "unknown":
+    if plain.status == "unknown":
         return "too few labels yet to tell a rise from chance"
     least = residuals.units[: residuals.scalars[0].bins, 1].min()
     if len(pairs) >= FEW_LABELS and mae > max(UNEXPLAINED * _expected(residuals, pairs), least):

@@ -1,50 +1,50 @@
 """The one or two conditions on the features that best mark off a rise in errors."""
 
 import math
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto.segments import CONDITION, cells_of, range_ends
-from windshift.core.arrays import Flags, Floats
+from windshift.auto.segments import CONDITION, RANGES, cells_of, range_ends, tally
+from windshift.core.arrays import Flags, Floats, Ints
 
-CUTS = np.arange(1, 64) / 64
+CUTS = np.arange(1, 64) / 64  # quantiles at which a condition may end
 PRIOR = 8  # labels at the overall rate, added to a segment's usual ones
 SECOND_BOUND = 2.0  # nats that a range must gain over a tail
 JUDGED = 128  # conditions on each column
 CONTRAST = 4  # a segment's rise over the other rows', at least
-
-
-class Labelled(NamedTuple):
-    x: Floats  # by label and column
-    wrong: Flags
+# The first axis of some counts: errors and labels before the onset, and after it.
+ERRORS, LABELS, LATER_ERRORS, LATER_LABELS = range(4)
+BLANK = math.nan, math.nan  # the bounds that ask for a blank
 
 
 class Split(NamedTuple):
-    """Errors and labels inside a segment and outside it. Each may be an array of candidates."""
+    """The counts inside a segment and outside it. They may have a second axis for candidates."""
 
-    inside: Any  # errors before, labels before, errors after, labels after
-    outside: Any
+    inside: Floats
+    outside: Floats
 
     @property
     def gain(self) -> Any:
         """The log likelihood ratio of a rise in each part over one rise in both."""
-        parts = _evidence(*self.inside) + _evidence(*self.outside)
-        gain = parts - _evidence(*map(np.add, self.inside, self.outside))
-        return np.where(rise(*self.inside) > rise(*self.outside), gain, 0.0)
+        inside, outside, both = _evidence(_with_sum(*self))
+        return np.where(rise(self.inside) > rise(self.outside), inside + outside - both, 0.0)
 
     @property
     def share_of_rows(self) -> float:
-        return float(self.inside[3] / max(self.inside[3] + self.outside[3], 1))
+        inside, outside = (each[LATER_LABELS] for each in self)
+        return float(inside / max(inside + outside, 1))
 
     @property
     def share_of_errors(self) -> float:
         """Of those that were added."""
-        own, others = (max(rise(*each), 0) * each[3] for each in self)
-        return float(own / max(own + others, 1e-9))
+        inside, outside = (max(rise(each), 0) * each[LATER_LABELS] for each in self)
+        return float(inside / max(inside + outside, 1e-9))
 
 
-def rise(errors: Any, labels: Any, later_errors: Any, later_labels: Any) -> Any:
+def rise(counts: Floats) -> Any:
+    errors, labels, later_errors, later_labels = counts
     return later_errors / np.maximum(later_labels, 1) - errors / np.maximum(labels, 1)
 
 
@@ -57,108 +57,151 @@ def holds(conditions: Any, x: Floats) -> Flags:
 
 
 class Search:
-    def __init__(self, before: Labelled, after: Labelled, is_category: Flags) -> None:
-        self.before, self.after, self.is_category = before, after, is_category
-        self.totals = self._counts(*(np.ones(len(each.x), bool) for each in (before, after)))
+    """Of some labels' rows `x`: the first `usual` are from when the model was good.
+
+    `edges` are those of the ranges that each column is watched in.
+    """
+
+    def __init__(
+        self, x: Floats, wrong: Flags, usual: int, edges: Floats, is_category: Flags
+    ) -> None:
+        self.x, self.usual, self.edges, self.is_category = x, usual, edges, is_category
+        self.groups = wrong.astype(int)  # 0 and 1 for right and wrong before, 2 and 3 for after
+        self.groups[usual:] += 2
+        self.totals = _counts(np.bincount(self.groups, None, 4))
+        self.prior = PRIOR * np.array([self.totals[ERRORS] / max(usual, 1), 1, 0, 0])
         # The gain of the best of so many conditions, by chance.
         self.chance = math.log(len(CUTS) * len(is_category))
 
-    def best(self, margin: float) -> Any:
-        """Conditions that gain `margin` nats more than chance, or None."""
-        first, gain = self._narrowed(np.zeros(0, CONDITION))
+    def best(self, margin: float, suspect: int | None = None) -> Any:
+        """Conditions that gain `margin` nats more than chance, or None.
+
+        A `suspect` column is searched however little it promises.
+        """
+        conditions, gain = self._narrowed(np.zeros(0, CONDITION), suspect)
         if gain < self.chance + margin:
             return None
-        both, better = self._narrowed(first)
-        if better > gain + self.chance:
-            first = self._narrowed(both[1:])[0]
-        inside = holds(first, self.before.x), holds(first, self.after.x)
-        split = self.split(*inside)
-        is_apart = rise(*split.inside) > CONTRAST * rise(*split.outside)
-        is_clear = self.gain_over_bursts(*inside) > self.chance + margin
-        return first if is_apart and is_clear and split.share_of_rows < 2 / 3 else None
+        both, gain_of_both = self._narrowed(conditions)
+        if gain_of_both > gain + self.chance:
+            conditions = self._narrowed(both[1:])[0]  # the first is chosen again, given the second
+        inside = holds(conditions, self.x)
+        split = self.split(inside)
+        is_apart = rise(split.inside) > CONTRAST * rise(split.outside)
+        is_clear = self.gain_over_bursts(inside) > self.chance + margin
+        return conditions if is_apart and is_clear and split.share_of_rows < 2 / 3 else None
 
-    def split(self, before: Flags, after: Flags) -> Split:
-        return self._split(self._counts(before, after))
+    def split(self, inside: Flags) -> Split:
+        counts = _counts(np.bincount(self.groups[inside], None, 4))
+        return Split(counts + self.prior, self.totals - counts)
 
     def split_by(self, conditions: Any) -> Split:
-        return self.split(holds(conditions, self.before.x), holds(conditions, self.after.x))
+        return self.split(holds(conditions, self.x))
 
-    def gain_over_bursts(self, before: Flags, after: Flags) -> float:
-        """Rows that come together tell of their moment, so a run of them counts as one."""
-        return float(self.split(before, after).gain * min(_scatter(before), _scatter(after)))
+    def gain_over_bursts(self, inside: Flags) -> float:
+        """Rows that come together may share one bad moment, so a run of them counts as one."""
+        scatter = min(_scatter(inside[: self.usual]), _scatter(inside[self.usual :]))
+        return float(self.split(inside).gain * scatter)
 
-    def _counts(self, before: Flags, after: Flags) -> Floats:
-        pairs = (self.before.wrong, before), (self.after.wrong, after)
-        return np.array([n for wrong, at in pairs for n in (wrong[at].sum(), at.sum())], float)
+    @cached_property
+    def _watched_cells(self) -> Ints:
+        return cells_of(self.x.T, self.edges)
 
-    def _split(self, counts: Any) -> Split:
-        outside = [total - each for total, each in zip(self.totals, counts, strict=True)]
-        usual = self.totals[0] / self.totals[1]
-        return Split([counts[0] + PRIOR * usual, counts[1] + PRIOR, *counts[2:]], outside)
-
-    def _narrowed(self, conditions: Any) -> tuple[Any, float]:
+    def _narrowed(self, conditions: Any, suspect: int | None = None) -> tuple[Any, float]:
         """With the best condition on another column added, and their gain."""
-        kept = [holds(conditions, each.x) for each in (self.before, self.after)]
-        x = np.concatenate([self.before.x[kept[0]], self.after.x[kept[1]]])
-        kinds = np.append(self.before.wrong[kept[0]], 2 + self.after.wrong[kept[1]])
-        gain, found = max(
-            (
-                self._on_column(column, x[:, column], kinds)
-                for column in range(x.shape[1])
-                if column not in conditions["column"]
-            ),
-            key=lambda each: each[0],
-            default=(0.0, (0, math.nan, math.nan)),
+        rows = holds(conditions, self.x).nonzero()[0]
+        groups, taken = self.groups[rows], conditions["column"].tolist()
+        # The watched ranges are coarse, but show which columns are worth a fine search.
+        table = tally(self._watched_cells.take(rows, axis=1), groups, RANGES, 4)
+        counts = _in_ranges(table, *_ranges(RANGES - 1))
+        best_ranges = self._rough_scores(counts).argmax(axis=1)
+        promise = self._gains(counts[:, np.arange(len(self.edges)), best_ranges])
+        if suspect is not None:
+            promise[suspect] = math.inf
+        columns = [at for at in (-promise).argsort(kind="stable").tolist() if at not in taken]
+        # The more columns there are, the more of them outdo the right one by chance.
+        columns = sorted(columns[: math.ceil(math.sqrt(len(promise)))])
+        gain, condition = max(
+            (self._on_column(at, self.x[rows, at], groups) for at in columns),
+            key=lambda found: found[0],
+            default=(0.0, (0, *BLANK)),
         )
-        return np.append(conditions, np.array(found, CONDITION)), gain
+        return np.array([*conditions.tolist(), condition], CONDITION), gain
 
-    def _on_column(self, column: int, values: Floats, kinds: Any) -> tuple[float, Any]:
-        """`kinds` are 0 and 1 for the right and the wrong before, and 2 and 3 for those after."""
+    def _on_column(self, column: int, values: Floats, groups: Ints) -> tuple[float, Any]:
+        """The gain of its best condition, and that condition."""
         if self.is_category[column]:
             edges = np.unique(values[~np.isnan(values)])
-            bounds, first = np.array([*edges - 1, np.inf, np.inf]), np.arange(len(edges))
-            last, cost = first, np.zeros(len(first) + 1)
+            first = last = np.append(np.arange(len(edges)), len(edges) + 1)
         else:
-            edges = _rounded(range_ends(values, CUTS))[:-1]
-            bounds, (first, last) = np.append(-np.inf, edges), np.triu_indices(len(edges) + 1)
-            cost = SECOND_BOUND * np.append((first > 0) & (last < len(edges)), False)
-        blank = len(edges) + 1
-        table = np.bincount(4 * cells_of(values, edges) + kinds + 4, None, 4 * blank + 8)
-        sums = table.reshape(-1, 4).cumsum(axis=0).T
-        counts = sums[:, np.append(last, blank) + 1] - sums[:, np.append(first, blank)]
-        counts = np.array([counts[1], counts[0] + counts[1], counts[3], counts[2] + counts[3]])
-        # Logarithms are slow, so a rough standard score picks the ones to judge.
-        lead = rise(*self._split(counts).inside) - rise(*self.totals)
-        rough = lead * np.sqrt(counts[3] / (self.totals[3] + 1 - counts[3]))
-        judged = np.argpartition(rough, -min(JUDGED, len(rough)))[-JUDGED:]
-        gains = self._split(counts[:, judged]).gain - cost[judged]
-        if (at := judged[gains.argmax()]) == len(first):
-            return gains.max(), (column, math.nan, math.nan)
-        return gains.max(), (column, bounds[first[at]], np.append(edges, np.inf)[last[at]])
+            edges = _inner_edges(range_ends(values, CUTS))
+            first, last = _ranges(len(edges) + 1)
+        table = tally(cells_of(values[None], edges), groups, len(edges) + 2, 4)
+        counts = _in_ranges(table[:, 0], first, last)
+        judged = self._rough_scores(counts).argpartition(-min(JUDGED, len(first)))[-JUDGED:]
+        gains, first, last = self._gains(counts[:, judged]), first[judged], last[judged]
+        if not self.is_category[column]:
+            gains -= SECOND_BOUND * ((first > 0) & (last < len(edges)))
+        at, bounds = gains.argmax(), [-math.inf, *edges.tolist(), math.inf]
+        if first[at] > len(edges):
+            return gains[at], (column, *BLANK)
+        up_to = bounds[last[at] + 1]
+        above = up_to - 1 if self.is_category[column] else bounds[first[at]]
+        return gains[at], (column, above, up_to)
+
+    def _gains(self, counts: Floats) -> Floats:
+        return Split(counts + self.prior[:, None], self.totals[:, None] - counts).gain
+
+    def _rough_scores(self, counts: Floats) -> Floats:
+        """Like a standard score of each segment's rise. `Split.gain` is too slow to use on all."""
+        errors, labels, later_errors, later_labels = counts
+        usual_rate = (errors + self.prior[ERRORS]) / (labels + PRIOR)
+        excess = later_errors - later_labels * (usual_rate + rise(self.totals))
+        others = self.totals[LATER_LABELS] + 1 - later_labels
+        return excess / np.sqrt(np.maximum(later_labels, 1) * others)
+
+
+def _counts(by_group: Ints) -> Floats:
+    right, wrong, later_right, later_wrong = by_group
+    return np.array([wrong, right + wrong, later_wrong, later_right + later_wrong], float)
+
+
+@cache
+def _ranges(cells: int) -> tuple[Ints, Ints]:
+    """The first and last cell of each run of cells, and then the cell of the blanks."""
+    first, last = np.triu_indices(cells)
+    return np.append(first, cells), np.append(last, cells)
+
+
+def _in_ranges(table: Ints, first: Ints, last: Ints) -> Floats:
+    """The counts in some ranges, from a `tally` of the groups."""
+    counts = _counts(table)
+    up_to = counts.cumsum(axis=-1)
+    return up_to.take(last, axis=-1) - (up_to - counts).take(first, axis=-1)
 
 
 def _scatter(inside: Flags) -> float:
     """Its runs, as a share of those that a random order would give."""
-    runs = np.count_nonzero(np.diff(inside, prepend=False) & inside)
-    return min((runs + 1) / (inside.sum() * (1 - inside.mean()) + 1), 1.0)
+    runs, rows = np.count_nonzero(inside[1:] > inside[:-1]) + inside[:1].sum(), inside.sum()
+    return min((runs + 1) / (rows * (1 - rows / max(len(inside), 1)) + 1), 1.0)
 
 
-def _rounded(ends: Floats) -> Floats:
-    """Upwards, to a tenth of the gap to the next."""
-    exact = ends.astype(float)
-    steps = 10 ** np.floor(np.log10(np.diff(exact)) - 1)
-    return np.append(np.ceil(exact[:-1] / steps - 1e-3) * steps + 0.0, exact[-1:]).astype(
-        np.float32
-    )
+def _inner_edges(ends: Floats) -> Floats:
+    """All but the last, rounded up to a tenth of the gap to the next."""
+    edges = ends[:-1].astype(float)
+    steps = 10 ** np.floor(np.log10(ends[1:] - edges) - 1)
+    rounded = np.ceil(edges / steps - 1e-3) * steps + 0.0  # adding 0 turns -0 into 0
+    return rounded.astype(np.float32)
 
 
-def _evidence(errors: Any, labels: Any, later_errors: Any, later_labels: Any) -> Any:
+def _with_sum(one: Floats, other: Floats) -> Floats:
+    """Both and their sum, along a new second axis."""
+    return np.array([one, other, one + other]).swapaxes(0, 1)
+
+
+def _evidence(counts: Floats) -> Floats:
     """The log likelihood ratio of a higher rate after over one rate throughout."""
-    apart = _likelihood(errors, labels) + _likelihood(later_errors, later_labels)
-    together = _likelihood(errors + later_errors, labels + later_labels)
-    return (apart - together) * (later_errors * labels > errors * later_labels)
-
-
-def _likelihood(errors: Any, labels: Any) -> Any:
-    rate = (errors + 1e-9) / (labels + 2e-9)
-    return errors * np.log(rate) + (labels - errors) * np.log1p(-rate)
+    before, after = counts[:LATER_ERRORS], counts[LATER_ERRORS:]
+    errors, labels = _with_sum(before, after)
+    rates = (errors + 1e-9) / (labels + 2e-9)
+    earlier, later, together = errors * np.log(rates) + (labels - errors) * np.log1p(-rates)
+    return (earlier + later - together) * (errors[1] * labels[0] > errors[0] * labels[1])

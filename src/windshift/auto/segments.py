@@ -130,7 +130,7 @@ def end_reference(segments: Segments, performance: Performance) -> None:
 def keep_usual(segments: Segments, performance: Performance) -> None:
     """Take the remembered labels as those of a good model."""
     placed = performance.outcomes["side"] != UNPLACED
-    labels = performance.outcomes[placed]
+    labels = performance.outcomes.compress(placed)
     segments.scalars["usual"] = len(labels)
     segments.usual[: len(labels)] = segments.latest[placed]
     segments.usual_errors[: len(labels)] = labels["label"] != labels["prediction"]
@@ -139,28 +139,45 @@ def keep_usual(segments: Segments, performance: Performance) -> None:
 def fit_ranges(segments: Segments) -> None:
     for column, values in enumerate(segments.usual[: segments.scalars[0].usual].T):
         ends = range_ends(values, CUTS)[: len(CUTS)]
-        segments.edges[column] = np.pad(ends, (0, len(CUTS) - len(ends)), constant_values=np.inf)
+        segments.edges[column] = np.inf
+        segments.edges[column, : len(ends)] = ends
     start_from_usual(segments, np.arange(len(segments.bank.signals)))
 
 
 def start_from_usual(segments: Segments, signals: Ints) -> None:
-    rows, (labels, errors) = segments.scalars[0].usual, np.zeros((2, len(segments.edges), RANGES))
-    for column in np.unique(signals // RANGES):
-        cells = cells_of(segments.usual[:rows, column], segments.edges[column])
-        labels[column] = np.bincount(cells, None, RANGES)
-        errors[column] = np.bincount(cells, segments.usual_errors[:rows], RANGES)
-    restart(segments.bank, signals, errors.ravel()[signals], labels.ravel()[signals])
+    rows = segments.scalars[0].usual
+    cells = cells_of(segments.usual[:rows].T, segments.edges)
+    right, wrong = tally(cells, segments.usual_errors[:rows], RANGES, 2).reshape(2, -1)[:, signals]
+    restart(segments.bank, signals, wrong, right + wrong)
 
 
 def cells_of(values: Floats, edges: Floats) -> Ints:
-    """Blanks come after the last range."""
-    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+    """Blanks come after the last range. Both may have a first axis for columns."""
+    values = np.ascontiguousarray(values)
+    # With so few edges, comparing all is quicker than a binary search.
+    cells = (values[..., None, :] > edges[..., None]).sum(axis=-2, dtype=np.int16)
+    cells[np.isnan(values)] = edges.shape[-1] + 1
+    return cells
+
+
+def tally(cells: Ints, groups: Ints | Flags, width: int, group_count: int) -> Ints:
+    """How many rows there are by group, column and cell. `cells` is by column and row."""
+    size = len(cells) * width
+    places = cells + np.arange(0, size, width)[:, None] + groups * size
+    return np.bincount(places.ravel(), None, group_count * size).reshape(group_count, -1, width)
 
 
 def range_ends(values: Floats, cuts: Floats) -> Floats:
     """The last value of each range between quantiles. A frequent value has a range to itself."""
-    distinct, weights = np.unique(values[~np.isnan(values)], return_counts=True)
-    for _ in range(8):
-        weights = np.minimum(weights, 2 * weights.sum() / (len(cuts) - 1))
-    cells = np.searchsorted(cuts * weights.sum(), weights.cumsum() - weights / 2)
-    return distinct[np.diff(cells, append=len(cuts) + 1) > 0]
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < len(cuts) / 2:
+        return distinct
+    weights, most_share = counts.astype(float), 2 / (len(cuts) - 1)
+    for _ in range(8):  # capping the frequent values lowers the total, and so the cap
+        if (cap := most_share * weights.sum()) >= weights.max():
+            break
+        np.minimum(weights, cap, out=weights)
+    totals = weights.cumsum()
+    is_end = np.zeros(len(distinct) + 1, bool)
+    is_end[(totals - weights / 2).searchsorted(cuts * totals[-1], "right")] = is_end[-1] = True
+    return distinct[is_end[1:]]

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-
-import numpy as np
+from itertools import pairwise
 
 MOST_NAMED = 3
 
 
 def numbers(*values: float) -> list[str]:
     """With two digits at least, and enough to tell them apart."""
-    gap = min(np.diff(np.unique(values)), default=abs(values[0])) or 1.0
+    values = tuple(map(float, values))
+    gaps = (high - low for low, high in pairwise(sorted(set(values))))
+    gap = min(gaps, default=abs(values[0])) or 1.0
     sizes = [min(gap, max(abs(value), gap / 1000)) if value else gap for value in values]
     places = [max(1 - math.floor(math.log10(size)), 0) for size in sizes]
     if max(places) > 9 or max(map(abs, values)) > 1e15:

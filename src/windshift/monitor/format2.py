@@ -10,6 +10,8 @@ from windshift.monitor.saved_blocks import ByName
 
 
 def groups(header: dict[str, Any], sections: Mapping[str, Arrays]) -> list[ByName]:
+    for memory in header["memories"]:
+        auto_format2.name_signals(memory)
     tables: dict[int, Arrays] = defaultdict(dict)
     for index, (name, numbers) in enumerate(header["baselines"]):
         for number, array in zip(numbers, sections["baselines"][str(index)], strict=True):

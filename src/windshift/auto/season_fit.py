@@ -1,0 +1,123 @@
+"""Fits the profile of the week to each series' sums by hour.
+
+The profile has three parts: the hour of the day, the day of the week, and what is left. Each is
+kept only as far as it repeats: the first from day to day, and the others from week to week.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from windshift.auto.seasons import COUNT, HOURS, SUM, Seasons
+from windshift.core.arrays import Floats, Ints
+
+FADE = 0.875  # of the past, each week: a profile follows the year over about two months
+NOTICEABLE = 0.05  # standard deviations; a fifth of the smallest move that is bet on
+DAYS, DAY_HOURS = -2, -1  # the axes of a series' table
+CELLS = DAYS, DAY_HOURS
+
+
+class Refit(NamedTuple):
+    """Of the series whose profile changed noticeably."""
+
+    changed: Ints
+    overturned: Ints  # those whose old profile left most of the season in,
+    means: Floats  # and their means
+
+
+def drop_disturbed_week(seasons: Seasons) -> None:
+    """A week with an alarm in it holds a change. Two such weeks running are a new season."""
+    series = (seasons.disturbed & ~seasons.skipped).nonzero()[0]
+    seasons.skipped[:] = False
+    if len(series):
+        is_known = seasons.profile[series].any(axis=1) & seasons.past[series].any(axis=(1, 2))
+        series = series[is_known]
+        seasons.week[series], seasons.disturbed[series], seasons.skipped[series] = 0, False, True
+
+
+def begin_week(seasons: Seasons) -> None:
+    seasons.past[:] *= FADE
+    seasons.past[:] += seasons.week
+    seasons.week[:], seasons.disturbed[:] = 0, False
+
+
+def refit(seasons: Seasons, series: Ints, deviations: Floats) -> Refit:
+    """Fit some series again. `deviations` are the standard deviations of all."""
+    totals = np.ones(HOURS, np.float32) @ abs(seasons.week[series])
+    # Most categories are rare, and one that did not occur this week cannot have gained a season.
+    may_change = (totals[:, SUM] > 0) | seasons.profile[series].any(axis=1)
+    series = series[may_change & (totals[:, COUNT] > 0)]
+    if not len(series):
+        return Refit(series, series, np.zeros(0))
+    week, past, old = seasons.week[series], seasons.past[series], seasons.profile[series]
+    profile, means = _profile(week.reshape(-1, 7, 24, 2), past.reshape(-1, 7, 24, 2))
+    counts = week[..., COUNT] + past[..., COUNT]
+    weights = counts / counts.sum(axis=1, keepdims=True)
+    change, old_size = (np.sqrt(np.vecdot(each**2, weights)) for each in (profile - old, old))
+    changed = change > NOTICEABLE * deviations[series]
+    overturned = changed & (change > np.minimum(old_size, deviations[series])) & profile.any(axis=1)
+    seasons.profile[series[changed]] = profile[changed]
+    return Refit(series[changed], series[overturned], means[overturned])
+
+
+def _profile(week: Floats, past: Floats) -> tuple[Floats, Floats]:
+    """And the mean. Both arguments have sums and counts, by series, day and hour."""
+    # Times that are dates alone use one hour of the day.
+    used = np.flatnonzero((week + past).sum(axis=0)[..., COUNT].any(axis=0))
+    week, past = week[:, :, used].astype(float), past[:, :, used].astype(float)
+    # The variance of a difference between two means is that of one mean with this count.
+    harmonic = _ratio(week[..., COUNT] * past[..., COUNT], week[..., COUNT] + past[..., COUNT])
+    shared = harmonic > 0
+    tables = np.stack([week + past, week * shared[..., None], past * shared[..., None]])
+    means, days, hours, rest = _two_way(tables[..., SUM].copy(), tables[..., COUNT].copy())
+
+    counts = tables[0, ..., COUNT]
+    seen = counts > 0
+    seen_hours, shared_days = seen.any(DAYS).sum(axis=1), shared.any(DAY_HOURS).sum(axis=1)
+    rest_freedom = seen.sum(CELLS) - seen.any(DAY_HOURS).sum(axis=1) - seen_hours + 1
+    hours_freedom = np.minimum(seen_hours - 1, rest_freedom)
+    shared_freedom = np.minimum(shared.sum(CELLS) - shared_days, rest_freedom)
+    shared_counts = counts * shared
+    hours_kept, days_kept, rest_kept = _reliability(
+        squares=[
+            _squares(hours[0], counts),
+            _squares(days[0], shared_counts),
+            _squares(rest[0], shared_counts),
+        ],
+        noise=[
+            _squares(rest[0], counts) * hours_freedom / np.maximum(rest_freedom, 1),
+            _squares(days[1] - days[2], harmonic),
+            _squares(rest[1] - rest[2], harmonic),
+        ],
+        freedom=[hours_freedom, shared_days - 1, shared_freedom],
+    )[..., None, None]
+    profile = np.repeat(days[0] * days_kept, 24, DAY_HOURS)
+    profile[..., used] += hours[0] * hours_kept + rest[0] * rest_kept
+    return profile.reshape(-1, HOURS), means[0, :, 0, 0]
+
+
+def _two_way(sums: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """An analysis of variance: the mean, the effects of days and of hours, and the rest."""
+    mean = _ratio(sums.sum(CELLS, keepdims=True), counts.sum(CELLS, keepdims=True))
+    sums = sums - mean * counts
+    day_sums, day_counts = (each.sum(DAY_HOURS, keepdims=True) for each in (sums, counts))
+    hour_sums, hour_counts = (each.sum(DAYS, keepdims=True) for each in (sums, counts))
+    days = np.zeros_like(day_sums)
+    for _ in range(2):  # as days that are only partly seen confound the two
+        hours = _ratio(hour_sums - days.mT @ counts, hour_counts)
+        days = _ratio(day_sums - counts @ hours.mT, day_counts)
+    return mean, days, hours, (_ratio(sums, counts) - days - hours) * (counts > 0)
+
+
+def _ratio(sums: Floats, counts: Floats) -> Floats:
+    return sums / np.maximum(counts, 1e-9)
+
+
+def _squares(effects: Floats, counts: Floats) -> Floats:
+    return (effects**2 * counts).sum(CELLS)
+
+
+def _reliability(squares: list[Floats], noise: list[Floats], freedom: list[Ints]) -> Floats:
+    """1 - 1/F, or 0 where log F is within two standard errors of chance."""
+    ratio, least = squares / np.maximum(noise, 1e-30), np.exp(4 / np.sqrt(np.maximum(freedom, 1)))
+    return np.where(np.greater_equal(freedom, 3) & (ratio > least), 1 - 1 / np.maximum(ratio, 1), 0)
