@@ -111,8 +111,10 @@ def driver(master: str, folder: str, job: str) -> None:
         timed(ours(stream), f"{folder}/events")
         print(json.dumps([row.id for row in session.read.parquet(f"{folder}/events").collect()]))
         return
-    for function in (nothing, ours):  # starts the executors and their Python workers
-        timed(function(rows), f"{tempfile.mkdtemp(dir=folder)}/sink")
+    # Whichever ran first would pay for starting the executors, and the machinery of a stream.
+    for function in (nothing, ours):
+        for frame in (rows, stream.where("shop like 'shop-1__'")):
+            timed(function(frame), f"{tempfile.mkdtemp(dir=folder)}/sink")
     seconds = [
         [
             timed(function(frame), f"{tempfile.mkdtemp(dir=folder)}/sink")
