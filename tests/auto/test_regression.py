@@ -61,6 +61,30 @@ def test_a_fault_is_found_soon_and_told_as_the_rows_show_it(start, change, words
     assert status["current"] == pytest.approx(sizes[-status["labels"] :].mean())
 
 
+@pytest.mark.parametrize(
+    ("change", "start"),
+    [(too_low, 40), (lambda errors: 4 * errors, 30), (lambda errors: 2 * errors, 90)],
+)
+def test_a_fault_among_the_first_labels_does_not_become_the_reference(change, start):
+    (forecasts, errors), monitor = sales(), ws.Monitor()
+    errors[start:START] = change(errors)[start:START]
+    y = forecasts + errors
+    first = concept(monitor.run(None, y[:START], prediction=forecasts[:START]).events)[0]
+    assert abs(first.onset - start) < 25
+    assert first.before == pytest.approx(np.abs(errors[: first.onset]).mean())
+    assert monitor.status()[None]["status"] == "degraded"
+    monitor.run(None, y[START:], prediction=forecasts[START:])
+    assert monitor.status()[None]["status"] == "ok"
+
+
+@pytest.mark.parametrize("change", [too_low, lambda errors: 4 * errors])
+def test_a_bad_start_that_mends_is_no_harm(change):
+    forecasts, errors = sales()
+    errors[:40] = change(errors)[:40]
+    events = concept(ws.Monitor().run(None, forecasts + errors, prediction=forecasts).events)
+    assert "degraded" not in {event.status for event in events}
+
+
 def test_a_small_lasting_bias_keeps_its_key_degraded():
     (forecasts, y), monitor = faulty(lambda errors: errors + errors.std() / 4), referenced()
     events = concept(monitor.run(None, y, prediction=forecasts).events)

@@ -72,8 +72,6 @@ class Auto(Method):
         history = History.of(stream)
         last_alarm = history.last_alarm
         findings = [_incidents(stream, history).answer()]
-        if watcher.residuals.scalars[0].wants_fit:
-            residual_reference.refit(watcher.residuals, watcher.performance)
         if history.last_alarm != last_alarm and (stream.deployed or history.incident):
             _after_concept_change(stream)
         while found := alarms(stream):

@@ -1,17 +1,18 @@
 """A regressor's incidents and status: a classifier's policy, told in errors and bias."""
 
 import dataclasses
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from windshift.auto import outcomes
-from windshift.auto.evidence import CELLS
+from windshift.auto.evidence import CELLS, restart
 from windshift.auto.history import SUSTAINED, History
-from windshift.auto.incidents import CLEAR, NOTABLE, Change, Incidents
+from windshift.auto.incidents import CLEAR, LIKELY, NOTABLE, Change, Incidents
 from windshift.auto.onsets import changed_rows, standard_errors
-from windshift.auto.performance import FEW_LABELS
-from windshift.auto.residual_reference import UNLIKE
+from windshift.auto.performance import COUNT, FEW_LABELS, HARM, HITS, OVERALL
+from windshift.auto.residual_reference import UNLIKE, fit_before_change, refit
 from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals
 from windshift.auto.status import plain_status
 from windshift.auto.wording import capitalised, moved, numbers
@@ -42,17 +43,43 @@ class ResidualIncidents(Incidents):
         self.last_change = history.last_change
 
     def answer(self) -> Finding | None:
-        spread = self.residuals.spread
-        progress, found = spread.progress()[0], super().answer()
-        if self.history.incident is None and found is None and progress.max() > 1:
-            rows, pairs = _remembered(self.stream, int(self.scalars.since))
-            cells = [self.residuals.cell(self.residuals.error(*pair)) for pair in pairs]
-            age = int(spread.bets["age"][0, progress.argmax()])
-            count = changed_rows(np.array(cells, float), spread.signals["mean"][0], age)
-            found = self._worsen(self._since(LARGE, int(rows[-count])))
+        finding = super().answer()
+        wants_fit = self.residuals.scalars[0].wants_fit
+        if finding is None and self.history.incident is None:
+            finding = self._answer_spread() or (self._early_fault() if wants_fit else None)
         if self.history.incident is not None:
-            spread.bets["evidence"] = 0
-        return found
+            self.residuals.spread.bets["evidence"] = 0
+        if wants_fit:
+            refit(self.residuals, self.performance)
+        return finding
+
+    def _answer_spread(self) -> Finding | None:
+        spread, progress = self.residuals.spread, self.residuals.spread.progress()[0]
+        if progress.max() <= 1:
+            return None
+        rows, pairs = _remembered(self.stream, int(self.scalars.since))
+        age = int(spread.bets["age"][0, progress.argmax()])
+        cells = [self.residuals.cell(self.residuals.error(*pair)) for pair in pairs]
+        count = changed_rows(np.array(cells, float), spread.signals["mean"][0], age)
+        return self._worsen(self._since(LARGE, int(rows[-count])))
+
+    def _early_fault(self) -> Finding | None:
+        """A rise in errors within the labels that were about to become the reference."""
+        every, reference = self.stream.watcher.scalars[0].every, self.performance.reference
+        if (onset := fit_before_change(self.residuals, self.performance, every)) is None:
+            return None
+        restart(self.bank, slice(OVERALL, None), *(each[OVERALL:] for each in self._counts(0)))
+        _, under, over = changes = [self._since(at, onset) for at in (LARGE, UNDER, OVER)]
+        under.before = over.before = max(under.before, over.before)  # shedding a bias is no harm
+        worst = max(changes, key=lambda each: each.after - each.before)
+        if worst.after - worst.before < HARM:
+            return None
+        for change in changes:  # so few labels may have been lucky, and a recovery must show
+            labels = reference[change.signal, COUNT]
+            doubt = LIKELY * math.sqrt(change.before * (1 - change.before) / labels)
+            room = max(change.after - change.before - HARM, 0)
+            reference[change.signal, HITS] = labels * (change.before + min(doubt, room))
+        return self._worsen(worst)
 
     def _still_harmed(self, onset: int) -> Change | None:
         """A bias that the whole incident shows is not gone for a few labels with small errors."""

@@ -23,36 +23,85 @@ QUANTILE = 0.8  # of the errors' sizes: the unit, beyond which an error is large
 BIN_LABELS = 100  # at least, in each bin of the forecast
 UNLIKE = 0.25  # a change in a unit that chance does not give
 NEVER = 2**62
+PLACES = 100  # the independent tests that a search of the first stretch for a change is worth
 
 
 def refit(residuals: Residuals, performance: Performance) -> None:
     """At each doubling of the labels, through the reference or else the stream's first stretch."""
-    s, theirs = residuals.scalars[0], performance.scalars[0]
-    labels, s.wants_fit = int(theirs.labels), False
-    s.fit_at = labels + FIRST_FIT
-    if theirs.deployed and s.bins and (theirs.has_reference or theirs.since or theirs.lead >= 0):
-        s.fit_at = NEVER
-    elif theirs.live_labels and _may_hold_a_change(residuals, performance):
+    schedule, counts = residuals.scalars[0], performance.scalars[0]
+    labels, is_live = int(counts.labels), counts.live_labels > 0
+    schedule.wants_fit, schedule.fit_at = False, labels + FIRST_FIT
+    if _is_final(residuals, performance):
+        schedule.fit_at = NEVER
+    elif is_live and _may_hold_a_change(residuals, performance):
         return
-    elif theirs.deployed:
-        s.fit_at = NEVER if theirs.live_labels and labels >= KEPT else 2 * labels
-        fit_to_sample(
-            residuals, performance, only_if_unlike=labels > KEPT and not theirs.live_labels
-        )
+    elif counts.deployed and is_live:
+        schedule.fit_at = min(2 * labels, KEPT) if labels < KEPT else NEVER
+        fit_to_sample(residuals, performance, only_if_unlike=False)
+    elif counts.deployed:
+        schedule.fit_at = 2 * labels
+        fit_to_sample(residuals, performance, only_if_unlike=labels > KEPT)
     else:  # a learner begins badly, and should do as well as it once has
-        s.fit_at, ring = labels + min(labels, KEPT), len(residuals.pairs)
+        schedule.fit_at, ring = labels + min(labels, KEPT), len(residuals.pairs)
         pairs = residuals.pairs[np.arange(labels - min(labels, ring) // 2, labels) % ring]
         if labels <= KEPT or np.abs(np.diff(pairs)).mean() < residuals.usual[MAE]:
             _fit(residuals, performance, pairs, in_order=True)
 
 
 def end_reference(residuals: Residuals, performance: Performance) -> None:
-    theirs = performance.scalars[0]
-    if theirs.deployed and theirs.labels >= 2 * WARM_UP:
-        fit_to_sample(residuals, performance, only_if_unlike=theirs.labels > KEPT)
-        residuals.usual[:2] = residuals.totals / theirs.labels
+    counts = performance.scalars[0]
+    if counts.deployed and counts.labels >= 2 * WARM_UP:
+        fit_to_sample(residuals, performance, only_if_unlike=counts.labels > KEPT)
+        residuals.usual[:2] = residuals.totals / counts.labels
     # An alarm must be borne out by production's own rows.
     performance.bank.bets["evidence"] = residuals.spread.bets["evidence"] = 0
+
+
+def fit_before_change(residuals: Residuals, performance: Performance, every: float) -> int | None:
+    """If the stream's first stretch holds a change, fit to the labels before it, and give its row.
+
+    Bets need a baseline, so they miss a fault that begins among the first labels. Looking back
+    from many later labels shows it. `every` is the rows between false alarms.
+    """
+    counts = performance.scalars[0]
+    labels = int(counts.labels)
+    is_first_stretch = counts.deployed and counts.live_labels and labels <= KEPT
+    if not is_first_stretch or _is_final(residuals, performance):
+        return None
+    pairs = residuals.sample[:labels]
+    units = np.interp(pairs[:, 0], *_units(pairs, len(residuals.units)).T)
+    score, before = _clearest_change((pairs[:, 0] - pairs[:, 1]) / units)
+    if score**2 / 2 < math.log(PLACES * max(every / labels, 1)):
+        return None
+    _fit(residuals, performance, pairs[:before], in_order=True)
+    return max(int(performance.outcomes["row"][before]), 0)
+
+
+def _is_final(residuals: Residuals, performance: Performance) -> bool:
+    """A deployed model's units stay once it has had a reference or an incident."""
+    counts = performance.scalars[0]
+    is_vouched_for = counts.has_reference or counts.since or counts.lead >= 0
+    return bool(counts.deployed and residuals.scalars[0].bins and is_vouched_for)
+
+
+def _clearest_change(errors: Floats) -> tuple[float, int]:
+    """A shift, or a rise in size: Mann and Whitney's standard score, and the errors before it."""
+    labels, (signed, sizes) = len(errors), (_ranks(errors), _ranks(abs(errors)))
+    before = np.arange(WARM_UP, labels - WARM_UP)
+    sums = np.maximum(abs(signed.cumsum()), -sizes.cumsum())[before - 1]
+    scores = sums / np.sqrt(before * (labels - before) / labels)
+    cut = int(before[scores.argmax()])
+    for ranks in (signed, sizes):  # else the change itself would pass for dependence
+        ranks[:cut] -= ranks[:cut].mean()
+        ranks[cut:] -= ranks[cut:].mean()
+    return float(scores.max()) / math.sqrt(max(map(_variance_inflation, (signed, sizes)))), cut
+
+
+def _ranks(values: Floats) -> Floats:
+    """With a mean of 0 and a variance of 1. Ties share theirs."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - (counts + len(values)) / 2)[places]
+    return ranks / (math.sqrt(ranks @ ranks / len(values)) or 1.0)
 
 
 def fit_to_sample(residuals: Residuals, performance: Performance, only_if_unlike: bool) -> bool:
@@ -68,7 +117,7 @@ def fit_to_sample(residuals: Residuals, performance: Performance, only_if_unlike
 
 
 def _may_hold_a_change(residuals: Residuals, performance: Performance) -> bool:
-    """A suspicion may also be of an unlucky reference: a short one, if it outlasts it by far."""
+    """A suspicion counts only against a reference that is too long to be merely unlucky."""
     watched = [(performance.bank, at) for at in (OPENING, *SIGNALS)] + [(residuals.spread, 0)]
     fitted, labels = residuals.scalars[0].fitted, performance.scalars[0].labels
     is_firm = fitted >= max(FIRST_FIT * residuals.allowances[1], min(labels, KEPT) / 3)
@@ -77,6 +126,7 @@ def _may_hold_a_change(residuals: Residuals, performance: Performance) -> bool:
 
 
 def _units(pairs: Floats, most: int) -> Floats:
+    """For each bin of the forecast: its middle, and the size of error that is a unit there."""
     sizes = np.abs(pairs[:, 0] - pairs[:, 1])
     bins = np.array_split(np.argsort(pairs[:, 0]), np.clip(len(pairs) // BIN_LABELS, 1, most))
     least = max(np.quantile(sizes, 0.99) / 1000, np.abs(pairs).mean() * 1e-6, 1e-30)  # for no error
@@ -86,8 +136,9 @@ def _units(pairs: Floats, most: int) -> Floats:
 
 
 def _fit(residuals: Residuals, performance: Performance, pairs: Floats, in_order: bool) -> None:
-    s, fitted = residuals.scalars[0], _units(pairs, len(residuals.units))
-    s.bins, s.fitted, residuals.units[: len(fitted)] = len(fitted), len(pairs), fitted
+    fitted = _units(pairs, len(residuals.units))
+    residuals.units[: len(fitted)] = fitted
+    residuals.scalars["bins"], residuals.scalars["fitted"] = len(fitted), len(pairs)
     errors, units = pairs[:, 0] - pairs[:, 1], np.interp(pairs[:, 0], *fitted.T)
     residuals.usual[:] = np.abs(errors).mean(), errors.mean(), units.mean()
     if in_order:
