@@ -87,9 +87,8 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
             column.low = min(column.low, column.origin + low + effect)
             column.high = max(column.high, column.origin + high + effect)
     column.lowest, column.highest = column.low, column.high
-    for index in range(
-        min(max(cells_used, 2), len(OF_LEVEL))
-    ):  # of n values, n - 1 scores tell all
+    # The first two are the level. Of n values, n - 1 scores tell all that there is to tell.
+    for index in range(min(max(cells_used, 2), len(OF_LEVEL))):
         column.active |= 1 << OF_LEVEL[index]
     if column.correlation > 0 and column.step_spread > 1e-6 * column.spread:
         column.active |= 1 << kinds.STEP | 1 << kinds.STEP_SPREAD | 1 << kinds.JUMP
