@@ -158,6 +158,22 @@ def test_one_class_being_labelled_sooner_is_no_event(waits):
     assert watch_late(y, y ^ wrong, np.take(waits, y)) == []
 
 
+@pytest.mark.parametrize("waits", [(20, 3000), (3000, 20)])
+@pytest.mark.parametrize(("rate", "verdict"), [(0.1, "ok"), (0.4, "degraded")])
+def test_errors_being_labelled_sooner_or_later_do_not_bias_the_figures(waits, rate, verdict):
+    y, prediction = model_log([0.1, 0.1, rate], spell=12_000)
+    monitor, rows = ws.Monitor(), np.arange(24_000)
+    monitor.set_reference(None, y[:12_000], prediction=prediction[:12_000])
+    y, prediction = y[12_000:], prediction[12_000:]
+    monitor.labels(rows, y, rows + np.take(waits, 1 * (y != prediction)))
+    monitor.run(None, prediction=prediction, id=rows, time=rows)
+    status = monitor.status()[None]
+    assert status["status"] == verdict
+    assert status["current"] == pytest.approx(rate, abs=0.05)
+    accuracy = monitor.metrics().to_pandas().query("metric == 'accuracy'")
+    assert accuracy["estimate"].iloc[-1] == pytest.approx(1 - rate, abs=0.1)
+
+
 def test_repeated_rows_open_only_the_incidents_that_the_guarantee_demands():
     y, prediction = model_log([0.1], spell=5000)
     falls = [e for e in watch(y.repeat(20), prediction.repeat(20)) if e.direction == "worse"]

@@ -1,9 +1,12 @@
-"""Whether late labels are a fair mix of the classes.
+"""How to judge late labels, when some come sooner than others.
 
 Where one class is labelled sooner than another, the error rate of the labels that have come says
-little. Each class's recall still holds, and so does the number of errors for each row.
+little. Each class's recall still holds, and so does the number of errors for each row. Where a
+class's errors are labelled sooner or later than its right answers, the labels of any recent rows
+are a biased sample, but those that arrive together are not.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +16,8 @@ from windshift.core.jit import state
 
 MEMORY = 64  # labels in a class's mean delay,
 FEWEST = 8  # and before it is believed
-UNEVEN = 2.0  # the ratio between two classes' delays
+DOUBT = 4.0  # in a log delay: three standard deviations, if delays are exponential
+UNEVEN = 2.0  # the ratio between two typical delays
 
 
 @state
@@ -21,6 +25,8 @@ class Delays(NamedTuple):
     scalars: Scalars
     means: Floats  # by class, in rows
     labels: Floats
+    logs: Floats  # by class, for right answers and for errors: the mean log of the delay,
+    logged: Floats  # and the labels in it
 
     def see(self, now: Any, classes: int, wrong: bool, most_errors: float) -> bool:
         """Whether this label may count in signals that mix the classes."""
@@ -49,10 +55,23 @@ class Delays(NamedTuple):
         s.hidden = max(s.hidden - wrong, -FEWEST)
         return s.even or s.hidden < 0
 
+    def row_of(self, now: Any, wrong: bool) -> int:
+        """A label's own row; or if errors come sooner or later, that of the errors now arriving."""
+        logs, logged, at = self.logs[now.label], self.logged[now.label], 1 * wrong
+        if now.in_reference or self.scalars[0].longest == 0:
+            return now.labelled_row
+        logged[at] = min(logged[at] + 1, MEMORY)
+        logs[at] += (math.log1p(now.row - now.labelled_row) - logs[at]) / logged[at]
+        gap, fewest = abs(logs[1] - logs[0]), min(logged[0], logged[1])
+        if gap <= math.log(UNEVEN) or gap * math.sqrt(fewest) <= DOUBT:
+            return now.labelled_row
+        return max(now.row - int(math.expm1(logs[1])), 0)
+
     def is_fair(self) -> bool:
         return self.scalars[0].even or self.scalars[0].longest == 0
 
 
 def new_delays(classes: int) -> Delays:
     counts = scalars(longest=0, seen=0, row=0, hidden=float(FEWEST), even=False)
-    return Delays(counts, np.zeros(classes), np.zeros(classes))
+    pairs = (classes, 2)
+    return Delays(counts, np.zeros(classes), np.zeros(classes), np.zeros(pairs), np.zeros(pairs))

@@ -75,10 +75,10 @@ class Performance(NamedTuple):
     def see(self, now: Any, classes: int, hour: int, terms: Terms, side: int) -> bool:
         """Score a label. `terms.every` is in rows. True is an alarm."""
         s, wrong = self.scalars[0], now.prediction != now.label
-        outcome = self.keep(now)
         mixed_fairly = self.delays.see(now, classes, wrong, s.most_errors)
+        outcome = self.keep(now, self.delays.row_of(now, wrong))
         outcome.side = side if mixed_fairly else UNPLACED
-        if now.labelled_row < s.since:  # it tells of the time before the last change
+        if self.is_outdated(outcome):
             return False
         if not math.isnan(now.confidence):
             for edge in BAND_EDGES:
@@ -109,17 +109,21 @@ class Performance(NamedTuple):
         alarm |= self.observe(OPENING, 1 * wrong, offset, now)
         return alarm or self.needs_review()
 
-    def keep(self, now: Any) -> Any:
+    def keep(self, now: Any, row: int) -> Any:
         """Count a label, and give its record in the ring."""
         s = self.scalars[0]
         s.labels += 1
         s.first_heard = s.first_heard if s.live_labels else now.row
         s.live_labels += not now.in_reference
         outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
-        outcome.row = -1 if now.in_reference else now.labelled_row
+        outcome.row = -1 if now.in_reference else row
         outcome.label, outcome.prediction = now.label, now.prediction
         outcome.band = outcome.misranked = -1
         return outcome
+
+    def is_outdated(self, outcome: Any) -> bool:
+        """Whether a label tells of the time before the last change."""
+        return 0 <= outcome.row < self.scalars[0].since
 
     def score(self, signal: int, hit: int, hour: int, now: Any, terms: Terms) -> tuple[bool, float]:
         """Whether it raised an alarm, and what its season adds to the rate."""

@@ -56,13 +56,14 @@ class Residuals(NamedTuple):
         for at in range(len(self.pairs) if now.corrected_label >= 0 else 0):
             if performance.outcomes[at].row == now.labelled_row:
                 performance.outcomes[at].row = -1
-        outcome, at = performance.keep(now), (theirs.labels - 1) % len(self.pairs)
+        outcome = performance.keep(now, now.labelled_row)
+        at = (theirs.labels - 1) % len(self.pairs)
         self.pairs[at, FORECAST], self.pairs[at, TARGET] = now.forecast, now.target
         error = self.error(now.forecast, now.target)
         outcome.hits, theirs.classes = self.hits(error), 2
         s.wants_fit = theirs.labels >= s.fit_at
         self.add_to_sample(now, theirs.labels)
-        if s.bins == 0 or now.labelled_row < theirs.since:
+        if s.bins == 0 or performance.is_outdated(outcome):
             return s.wants_fit
         _even_sides(performance)
         alarm = False

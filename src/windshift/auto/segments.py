@@ -71,7 +71,7 @@ class Segments(NamedTuple):
         if theirs.lead >= 0:  # the baselines wait for the incident's end
             return theirs.labels >= s.refine_at
         alarm = theirs.labels >= s.fit_at
-        if s.usual == 0 or now.labelled_row < theirs.since:
+        if s.usual == 0 or performance.is_outdated(performance.outcomes[at]):
             return alarm
         every = terms.every * performance.labelled(now) * len(features) / SEGMENTS_SHARE
         terms = Terms(

@@ -1,4 +1,4 @@
-"""Whether some classes' labels come sooner, which makes the young labels a biased sample."""
+"""Whether the labels of errors or of some class come sooner, and so the young ones are biased."""
 
 import math
 
@@ -15,7 +15,7 @@ _MOST_ROWS = 1 << 18
 
 
 def fair_age(rows: Rows, labelled_reference: Rows, classes: int) -> float:
-    """The age in rows from which all classes are labelled alike; infinite until that shows."""
+    """The age in rows from which all rows are labelled alike; infinite until that shows."""
     numbers = np.ascontiguousarray(rows.row)
     delays = rows.arrival - numbers
     longest = np.fmax.reduce(delays, initial=-1)
@@ -34,9 +34,10 @@ def fair_age(rows: Rows, labelled_reference: Rows, classes: int) -> float:
         return 0
     age, (ages, which) = 0.0, np.unique(delays[older][arrived], return_inverse=True)
     of_all = np.bincount(which).cumsum()
-    for code in np.argsort(-counts, kind="stable")[: _COMPARED_CLASSES if classes > 2 else 1]:
-        if (mine := counts[code]) and (others := len(labels) - mine):
-            of_mine = np.bincount(which.compress(labels == code), minlength=len(ages)).cumsum()
+    commonest = np.argsort(-counts, kind="stable")[: _COMPARED_CLASSES if classes > 2 else 1]
+    for group in (*(labels == commonest[:, None]), labels != rows.prediction[older][arrived]):
+        if (mine := np.count_nonzero(group)) and (others := len(labels) - mine):
+            of_mine = np.bincount(which.compress(group), minlength=len(ages)).cumsum()
             gaps = np.abs(of_mine / mine - (of_all - of_mine) / others)
             if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / mine + 1 / others):
                 age = max(age, ages[np.flatnonzero(gaps > _TOLERANCE)[-1] + 1] + 1)
