@@ -16,6 +16,7 @@ from windshift.core.jit import state
 
 MEMORY = 64  # labels in a class's mean delay,
 FEWEST = 8  # and before it is believed
+LONG_MEMORY = 4096  # of the delays of errors: a change in their rate must not move it
 DOUBT = 4.0  # in a log delay: three standard deviations, if delays are exponential
 UNEVEN = 2.0  # the ratio between two typical delays
 
@@ -60,7 +61,7 @@ class Delays(NamedTuple):
         logs, logged, at = self.logs[now.label], self.logged[now.label], 1 * wrong
         if now.in_reference or self.scalars[0].longest == 0:
             return now.labelled_row
-        logged[at] = min(logged[at] + 1, MEMORY)
+        logged[at] = min(logged[at] + 1, LONG_MEMORY)
         logs[at] += (math.log1p(now.row - now.labelled_row) - logs[at]) / logged[at]
         gap, fewest = abs(logs[1] - logs[0]), min(logged[0], logged[1])
         if gap <= math.log(UNEVEN) or gap * math.sqrt(fewest) <= DOUBT:
