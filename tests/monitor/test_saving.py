@@ -99,6 +99,14 @@ def test_an_index_out_of_range_is_refused_even_with_a_good_checksum(saved, name)
         altered(saved, change)
 
 
+def test_metrics_out_of_order_are_refused_at_the_load(saved):
+    def change(header, arrays, listing):
+        arrays["metrics/open_columns"] = arrays["metrics/open_columns"][:, ::-1]
+
+    with pytest.raises(ws.InputError, match="out of order"):
+        altered(saved, change)
+
+
 def test_a_full_disk_leaves_the_last_good_state(saved, tmp_path, monkeypatch):
     path = tmp_path / "state"
     path.write_bytes(saved)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from windshift.core.arrays import Flags, Floats, Ints
-from windshift.errors import require
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.rows import ARRIVAL, LABEL, ROW, Rows
 
@@ -93,8 +92,6 @@ class History:
         rows = saved["open"]
         self.first, self.earlier = Rows(saved["first"]), Rows(saved["earlier"])
         self._closed = [saved["closed"]] if len(saved["closed"]) else []
-        is_ordered = (rows[1:, ROW] - rows[:-1, ROW] >= 1).all()
-        require(is_ordered, "the saved metrics' rows are out of order")
         self._hold(rows)
 
     def _join_closed(self) -> None:

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ class Components:
         self.reference: Reference | None = None
         self.router: Router | None = None
         self.one_rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
+        self.one_label = OneLabel()
         task = settings.task
         if self.user_model:
             own = task_of_model(self.user_model.model)
@@ -91,10 +92,6 @@ class Components:
     @property
     def is_under_way(self) -> bool:
         return bool(self.router and (self.router.streams or self.router.pooled))
-
-    @cached_property
-    def one_label(self) -> OneLabel:
-        return OneLabel()
 
     def add_reference(self, batch: Batch) -> None:
         require(

@@ -45,7 +45,7 @@ def take_label(parts: Components, id: Any, y: Any, time: Any, key: Any) -> list[
     one, index, timed = parts.one_label, parts.id_index, time is not None
     style = _time_style(parts, timed, key is not None) if timed or key is not None else ""
     one.time[0] = due = time_seconds(time, style) if timed else index.next_untimed
-    if parts.targets.task is None and not parts.is_under_way:
+    if not (parts.router and parts.router.newest) and parts.targets.task is None:
         parts.infer_task(as_column([y], "y"), None)
     one.label[0] = label = parts.targets.label(y)
     if due != due and label == label:

@@ -286,7 +286,7 @@ class Monitor:
                     one = parts.new_one_row(row, y, given)
                     parts.one_rows[form] = one
                 try:
-                    texts = one.encode(row, one.raw)
+                    texts = one.encode(row, one.raw) if row or one.raw else None
                     break
                 except Outgrown:
                     continue

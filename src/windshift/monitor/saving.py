@@ -157,7 +157,7 @@ def _restore_streams(
     found = [by_number[number] for number in range(len(header["keys"]))]
     counts = np.array([(each.rows, each.classes) for *_, each in found])
     waiting, streams = saved_waiting.restored(sections["waiting"], spec, *counts.T), []
-    for number, (capacity, template, (block, rows, _, lost, baselines)) in enumerate(found):
+    for number, (capacity, template, (block, rows, *_)) in enumerate(found):
         state = (
             template.block(block, waiting[number])
             if isinstance(block, np.ndarray)
@@ -165,8 +165,9 @@ def _restore_streams(
         )
         streams.append(stream := Stream(spec, header["keys"][number], number, capacity, state))
         stream.memory = header["memories"][number]
-        stream.recover(lost, baselines)
     saved_metrics.restore(streams, sections["metrics"])
+    for stream, (*_, loaded) in zip(streams, found, strict=True):
+        stream.recover(loaded.lost, loaded.baselines)
     router.pooled = streams.pop() if header["has_pooled"] else None
     for stream in streams:
         router.add(stream)

@@ -48,6 +48,7 @@ class Stream(StreamMemory):
         self.deployed = spec.deployed
         self.memory: dict[str, Any] = {}
         self.baseline: Baseline | None = None  # the reference rows of its metrics
+        self.saved_metrics: dict[str, Floats] | None = None  # as loaded, until they are needed
         super().__init__(state)
 
     @cached_property
@@ -156,7 +157,11 @@ class Stream(StreamMemory):
 
     @cached_property
     def metrics_history(self) -> History:
-        return History(self.spec.row_width, self.baseline)
+        history = History(self.spec.row_width, self.baseline)
+        if self.saved_metrics:
+            history.restore(self.saved_metrics)
+            self.saved_metrics = None
+        return history
 
     @cached_property
     def key_token(self) -> int:
