@@ -124,7 +124,7 @@ class Columns(NamedTuple):
     def score(self, at: int, place: int, value: float) -> None:
         """Of a value less its season."""
         column, first = self.columns[at], at * COLUMN_SIGNALS
-        cell = profiles.cell_of(column, value)
+        cell = profiles.cell_of(column.edges, value)
         for kind in OF_LEVEL:
             if not applies(column, kind):
                 break

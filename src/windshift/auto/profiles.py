@@ -29,10 +29,9 @@ PROFILE = [
 
 
 @inlined
-def cell_of(column: Any, value: float) -> int:
-    """How many edges lie below the value."""
-    edges = column.edges
-    at = 8 * (value > edges[7])
+def cell_of(edges: Floats, value: float) -> int:
+    """How many of 8 to 15 sorted edges lie below the value: a search without branches."""
+    at = (len(edges) - 7) * (value > edges[len(edges) - 8])
     at += 4 * (value > edges[at + 3])
     at += 2 * (value > edges[at + 1])
     return at + (value > edges[at])

@@ -18,6 +18,7 @@ from windshift.auto.performance import (
     WARM_UP,
     Performance,
 )
+from windshift.auto.profiles import cell_of
 from windshift.auto.signals import RANGE_ERROR, STRIDES
 from windshift.core.arrays import Flags, Floats, Ints, Scalars, scalars, within
 from windshift.core.jit import state
@@ -44,6 +45,7 @@ class Segments(NamedTuple):
     usual_errors: Flags  # and whether each was an error
     edges: Floats  # by column: where its ranges end
     bank: Bank
+    ended: Ints  # room for the signals whose stride a label has ended
     conditions: Any  # of the open incident's segment
 
     def side(self, x: Floats, features: Ints, now: Any) -> int:
@@ -86,16 +88,18 @@ class Segments(NamedTuple):
             falls=0.0,
             memory=terms.memory,
         )
+        wrong, ended = 1 * (now.prediction != now.label), 0
         for column in range(len(features)):
-            value, cell = self.latest[at, column], 0
-            for edge in range(len(CUTS)):
-                cell += value > self.edges[column, edge]
-            signal = column * RANGES + (BLANK if math.isnan(value) else cell)
-            self.bank.add_hits(signal, 1 * (now.prediction != now.label), 1, 0.0)
-            if self.bank.signals[signal].held >= STRIDES[RANGE_ERROR]:
-                alarm |= self.bank.settle(signal, not now.in_reference)
-                if self.bank.is_due(signal):
-                    self.bank.fit(signal, terms)
+            value = self.latest[at, column]
+            cell = BLANK if math.isnan(value) else cell_of(self.edges[column], value)
+            signal = self.ended[ended] = column * RANGES + cell
+            self.bank.add_hits(signal, wrong, 1, 0.0)
+            ended += self.bank.signals[signal].held >= STRIDES[RANGE_ERROR]  # a branch is slower
+        for index in range(ended):
+            signal = self.ended[index]
+            alarm |= self.bank.settle(signal, not now.in_reference)
+            if self.bank.is_due(signal):
+                self.bank.fit(signal, terms)
         return alarm
 
     def all_valid(self) -> bool:
@@ -116,6 +120,7 @@ def new_segments(capacity: Capacity, columns: int) -> Segments:
         np.zeros(labels * (columns > 0), bool),
         np.zeros((columns, len(CUTS)), np.float32),
         new_bank([RANGE_ERROR] * RANGES * columns),
+        np.zeros(columns, np.int64),
         np.zeros(MOST_CONDITIONS, (np.record, CONDITION)),
     )
 
