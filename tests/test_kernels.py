@@ -1,5 +1,6 @@
 """The layer over Numba, apart from any real kernel. These fail first if Numba's internals move."""
 
+import gc
 import math
 import pickle
 from types import SimpleNamespace
@@ -176,3 +177,11 @@ def test_a_large_part_is_called_and_not_copied(monkeypatch):
 def test_a_keyword_argument_is_refused_and_not_dropped():
     with pytest.raises(Exception, match="must call ratio with positional arguments"):
         entry(lambda: ratio(1.0, b=2.0))()
+
+
+def test_compiling_leaves_numba_and_the_collector_as_they_were_even_if_it_fails():
+    before = numba.types.Function.get_call_type, gc.get_threshold()
+    assert entry(lambda x: x[1] + x[0] / 2)(np.array([1, 3])) == 3.5
+    with pytest.raises(numba.TypingError, match="getitem"):
+        entry(lambda x: x[0.5])(np.zeros(1))
+    assert (numba.types.Function.get_call_type, gc.get_threshold()) == before

@@ -30,6 +30,7 @@ GRID = np.linspace(-3.75, 3.75, CELLS)  # the cells of a standardised score
 # The signals that depend on the profile, and so are counted again when it is fitted.
 OF_LEVEL = (kinds.LEVEL, kinds.SLOW_LEVEL, kinds.SPREAD, kinds.PEAKEDNESS, kinds.SKEW)
 OF_PROFILE = (*OF_LEVEL, kinds.STEP, kinds.STEP_SPREAD)
+ALWAYS = 1 << kinds.BLANK | 1 << kinds.STUCK  # the signals that need no profile
 
 COLUMN = np.dtype(
     [
@@ -195,9 +196,6 @@ class Columns(NamedTuple):
         partners = within(self.columns["partner"], -1, self.columns.shape[1])
         counted = within(self.scalars["rows"], 0, math.inf)
         return partners and counted and within(self.hours, -1, hours)
-
-
-ALWAYS = 1 << kinds.BLANK | 1 << kinds.STUCK
 
 
 @inlined

@@ -23,9 +23,7 @@ class Shares(NamedTuple):
     scalars: Scalars
     hits: Ints  # by code, since then
     groups: Ints  # by code: its column
-    bursts: (
-        Floats  # by column: the number of its codes, and the sum of their own allowances, squared
-    )
+    bursts: Floats  # by column: its codes, and the sum of the squares of their own allowances
     codes: Ints  # a ring of the latest, where a row has one
     bank: Bank
     seasons: Seasons
@@ -65,21 +63,18 @@ class Shares(NamedTuple):
         alarm = False
         for code in range(s.codes):
             if self.bank.is_due(code):
-                # A rare code shows its dependence only with its first burst, so the others lend it.
-                codes, total = self.bursts[self.groups[code], 0], self.bursts[self.groups[code], 1]
-                lent = math.sqrt(total / codes) if total > SLIGHT**2 * codes else 1.0
-                was = self.bank.signals[code].own_allowance
-                self.bank.fit(
-                    code,
-                    plain_terms(terms.every * s.codes, terms.warm_up, terms.repeats, lent),
-                )
-                self.bursts[self.groups[code], 0] += was == 0
-                now = self.bank.signals[code].own_allowance
-                self.bursts[self.groups[code], 1] += (
-                    min(now, MOST_LENT) ** 2 - min(was, MOST_LENT) ** 2
-                )
+                self.fit(code, terms)
             alarm |= self.bank.settle(code, live)
         return alarm
+
+    def fit(self, code: int, terms: Terms) -> None:
+        """A rare code shows its dependence only with its first burst, so the others lend it."""
+        signal, bursts = self.bank.signals[code], self.bursts[self.groups[code]]
+        lent = math.sqrt(bursts[1] / bursts[0]) if bursts[1] > SLIGHT**2 * bursts[0] else 1.0
+        every, was = terms.every * self.scalars[0].codes, signal.own_allowance
+        self.bank.fit(code, plain_terms(every, terms.warm_up, terms.repeats, lent))
+        bursts[0] += was == 0
+        bursts[1] += min(signal.own_allowance, MOST_LENT) ** 2 - min(was, MOST_LENT) ** 2
 
     def flush(self) -> None:
         s = self.scalars[0]
@@ -106,7 +101,7 @@ class Shares(NamedTuple):
 def new_shares(codes: int, groups: int, dated: bool) -> Shares:
     return Shares(
         scalars(codes=0, rows=0, held=0, hour=-1),
-        np.zeros(codes, np.int32),
+        np.zeros(codes, np.int64),
         np.zeros(codes, np.int32),
         np.zeros((groups, 2)),
         np.zeros(KEPT, np.int16),

@@ -18,7 +18,7 @@ from windshift.auto.shares import Shares, new_shares
 from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
 from windshift.auto.vectors import KEPT, WORD_BUCKETS, Vectors, new_vectors
 from windshift.core.arrays import Floats, Ints, Scalars, scalars, within
-from windshift.core.jit import state
+from windshift.core.jit import inlined, state
 from windshift.core.layout import OWN_CATEGORIES, Capacity, Layout
 from windshift.method import GivenRow, StreamKind
 
@@ -29,13 +29,15 @@ CLASSES_SHARE = 0.05  # of the inputs' false alarms, for the predicted and the t
 CATEGORIES_SHARE, WORDS_SHARE = 0.8, 0.5
 CHANCE_REPEATS = 4.0  # independent rows give 2 at most, as every other run is then a single row
 
+LAST_ROW, LAST_LABELLED = range(2)  # in `AutoWatcher.previous`
+
 
 @state
 class AutoWatcher(NamedTuple):
     scalars: Scalars
     features: Ints  # by column after the first: its feature. Embeddings have none
     embedded: Ints  # by embedding: its first feature
-    previous: Floats  # the row before, and the row of the label before
+    previous: Floats  # each a class code, and then the features
     columns: Columns
     categories: Shares
     predictions: Shares
@@ -49,18 +51,35 @@ class AutoWatcher(NamedTuple):
     budget: LabelBudget
 
     def see_row(self, layout: Layout, x: Floats, now: Any, given: GivenRow) -> bool:
-        s, columns, live = self.scalars[0], self.columns, not now.in_reference
+        s, live = self.scalars[0], not now.in_reference
         now.disagreement = self.pair.compare(layout, x, -1 if s.regression else now.prediction)
         now.wants_label = now.in_reference or self.budget.wants()
-        hour, fraction = hour_of_week(now.time if len(columns.seasons.profile) else math.nan)
+        hour, fraction = hour_of_week(now.time if len(self.columns.seasons.profile) else math.nan)
         self.count_runs(x, now.forecast if s.regression else now.prediction)
-        rows = columns.scalars[0].rows
         watched = len(self.features) + len(self.embedded) + s.scored
         each = self.terms_for(now, (1 - 2 * CLASSES_SHARE) / max(watched, 1))
-        alarm, texts = False, 0
+        rows = self.columns.scalars[0].rows
 
-        columns.begin_row(hour, fraction)
+        self.columns.begin_row(hour, fraction)
         self.categories.begin_row(hour)
+        alarm = self.see_columns(layout, x, now, given, each)
+        alarm |= self.see_embeddings(x, rows % KEPT, each, live)
+        if s.deployed and now.prediction >= 0 and not s.regression:
+            share = CLASSES_SHARE if watched else 1 - CLASSES_SHARE
+            alarm |= self.predictions.see(now.prediction, hour, self.terms_for(now, share), live)
+
+        if hour >= 0 and math.isnan(s.first_time):
+            s.first_time, s.week_ends, s.seasons_due = now.time, now.time + WEEK, now.time + 2 * DAY
+        # Like a profile, a season needs some rows to be fitted to.
+        s.wants_seasons = now.time >= s.seasons_due and rows >= s.seasons_fitted + REFIT
+        return alarm or s.wants_seasons
+
+    def see_columns(
+        self, layout: Layout, x: Floats, now: Any, given: GivenRow, each: Terms
+    ) -> bool:
+        """The model's output and each feature, on the terms for `each` one."""
+        s, columns, live = self.scalars[0], self.columns, not now.in_reference
+        rows, alarm, texts = columns.scalars[0].rows, False, 0
         output = now.forecast if s.regression else now.confidence
         s.scored |= s.deployed and not math.isnan(output)
         if s.scored:
@@ -77,31 +96,26 @@ class AutoWatcher(NamedTuple):
                     start, stop = given.text_spans[feature, 0], given.text_spans[feature, 1]
                     if stop > start:
                         value = -float(self.texts.put_words(at, given.text[start:stop]))
-                        alarm |= self.texts.see(at, rows % KEPT, self.part(each, WORDS_SHARE), live)
+                        alarm |= self.texts.see(at, rows % KEPT, shared(each, WORDS_SHARE), live)
             columns.see(at, value, is_text)
         alarm |= columns.end_row(each, live)
         if (rows + 1) % STRIDES[COLUMN_SIGNALS - 1] == 0:  # all their signals have just settled
             fit_profiles(columns, each)
         columns.scalars[0].rows += 1
         if texts:
-            alarm |= self.categories.end_row(self.part(each, CATEGORIES_SHARE * texts), live)
+            alarm |= self.categories.end_row(shared(each, CATEGORIES_SHARE * texts), live)
+        return alarm
 
+    def see_embeddings(self, x: Floats, place: int, each: Terms, live: bool) -> bool:
+        alarm = False
         for at in range(len(self.embedded)):
             vector = self.embeddings.vectors[at]
             for index in range(vector.stop - vector.start):
                 value = x[self.embedded[at] + index]
                 self.embeddings.row[vector.start + index] = 0.0 if math.isnan(value) else value
-            alarm |= self.embeddings.see(at, rows % KEPT, each, live)
+            alarm |= self.embeddings.see(at, place, each, live)
             alarm |= self.embeddings.wants_fit(at)
-
-        if s.deployed and now.prediction >= 0 and not s.regression:
-            share = CLASSES_SHARE if watched else 1 - CLASSES_SHARE
-            alarm |= self.predictions.see(now.prediction, hour, self.terms_for(now, share), live)
-        if hour >= 0 and math.isnan(s.first_time):
-            s.first_time, s.week_ends, s.seasons_due = now.time, now.time + WEEK, now.time + 2 * DAY
-        # Like a profile, a season needs some rows to be fitted to.
-        s.wants_seasons = now.time >= s.seasons_due and rows >= s.seasons_fitted + REFIT
-        return alarm or s.wants_seasons
+        return alarm
 
     def see_label(self, layout: Layout, x: Floats, now: Any) -> bool:
         s, performance, alarm = self.scalars[0], self.performance, False
@@ -117,7 +131,9 @@ class AutoWatcher(NamedTuple):
         if not now.in_reference:
             s.last_label, s.labelled = now.row, True
         # A learner is sure to get right the very row that it has just learned.
-        if not s.deployed and self.is_repeat(1, x, now.target if s.regression else now.label):
+        if not s.deployed and self.is_repeat(
+            LAST_LABELLED, x, now.target if s.regression else now.label
+        ):
             return alarm
         terms = plain_terms(s.every / LABELS_SHARE, 0.0, s.repeats, 1.0)
         hour = hour if s.deployed else -1
@@ -125,7 +141,7 @@ class AutoWatcher(NamedTuple):
             alarm |= self.residuals.see(performance, now, hour, terms)
         else:
             side = self.segments.side(x, self.features, now)
-            own = self.part(terms, 1 - SEGMENTS_SHARE * (len(self.segments.edges) > 0))
+            own = shared(terms, 1 - SEGMENTS_SHARE * (len(self.segments.edges) > 0))
             alarm |= performance.see(now, layout.seen[0].classes, hour, own, side)
             alarm |= self.segments.see(performance, x, self.features, now, terms)
         if not now.in_reference:
@@ -141,9 +157,6 @@ class AutoWatcher(NamedTuple):
             share *= 1 - LABELS_SHARE
         return plain_terms(s.every / share, REFIT / 2, s.repeats, 1.0)
 
-    def part(self, terms: Terms, share: float) -> Terms:
-        return plain_terms(terms.every / share, terms.warm_up, terms.repeats, 1.0)
-
     def is_repeat(self, which: int, x: Floats, code: float) -> bool:
         previous = self.previous[which]
         differences = int(previous[0] != code)
@@ -158,7 +171,7 @@ class AutoWatcher(NamedTuple):
         """Rows that nearly always come in copies show it long before a rare signal could."""
         s = self.scalars[0]
         s.run, s.rows = s.run + 1, s.rows + 1
-        if not self.is_repeat(0, x, prediction if s.deployed else 0):
+        if not self.is_repeat(LAST_ROW, x, prediction if s.deployed else 0):
             s.runs, s.single_runs, s.run = s.runs + 1, s.single_runs + (s.run == 1), 0
             s.repeats = min(s.runs / s.single_runs, s.rows / s.runs)
             s.repeats = s.repeats if s.repeats > CHANCE_REPEATS else 1.0
@@ -167,6 +180,12 @@ class AutoWatcher(NamedTuple):
         width = self.previous.shape[2] - 1
         widths = self.embeddings.vectors["stop"] - self.embeddings.vectors["start"]
         return within(self.features, 0, width) and within(self.embedded, 0, width - widths + 1)
+
+
+@inlined
+def shared(terms: Terms, share: float) -> Terms:
+    """With that share of their false alarms."""
+    return plain_terms(terms.every / share, terms.warm_up, terms.repeats, 1.0)
 
 
 def new_watcher(
