@@ -23,6 +23,7 @@ from windshift.status import Status
 
 MAE, BIAS = "mean absolute error", "mean bias"
 ONE_SIDED = 0.5  # of the mean absolute error: a bias that is three quarters of all the error
+GROUPS = 16
 UNEXPLAINED = 1.5  # times the usual mean absolute error
 
 
@@ -200,8 +201,11 @@ def _leaning(stream: StreamView, since: int) -> str:
 def _expected(residuals: Residuals, pairs: Floats) -> float:
     """The reference's mean absolute error, had its predictions been as large as these."""
     mae, _, unit = residuals.usual
-    forecasts = pairs[:: len(pairs) // 200 + 1, 0]
-    return float(mae / unit * np.mean([*map(residuals.unit, forecasts)]))
+    # The unit is nearly linear within a group of like forecasts, so their mean serves for them all.
+    starts = np.arange(0, len(pairs), len(pairs) // GROUPS + 1)
+    sizes = np.append(starts[1:], len(pairs)) - starts
+    means = np.add.reduceat(np.sort(pairs[:, 0]), starts) / sizes
+    return float(mae / unit * (sizes @ [*map(residuals.unit, means.tolist())]) / len(pairs))
 
 
 def _reference(residuals: Residuals, pairs: Floats) -> str:
