@@ -8,6 +8,7 @@ import pytest
 
 import windshift as ws
 from benchmarks.input_streams import autoregressive, seasonal
+from windshift.auto.figures import Sample, are_swapped
 
 ROWS, AT = 6000, 4000
 LATE = np.arange(ROWS) >= AT
@@ -122,13 +123,19 @@ def test_seasons_are_learned(per_day, reference_days):
     assert event.features == ["daily"] and 0 < start + event.row - at < 100
 
 
-def test_a_new_season_is_learned_between_the_monthly_fits():
-    rows, time = seasonal(np.random.default_rng(1), 240, days=140)
+def test_a_new_daily_cycle_is_learned_and_does_not_hide_the_next_change():
+    rows, time = seasonal(np.random.default_rng(1), 240, days=110)
     day = np.arange(len(rows)) / 240
-    rows["daily"] += 3 * np.cos(2 * np.pi * day) * (day >= 84)  # the next such fit is on day 112
+    rows["daily"] += 3 * np.cos(2 * np.pi * day) * (day >= 84) + (day >= 108)
     found = ws.Monitor(learner="none").run(rows, time=time).events
-    days = [day[event.row] for event in found if day[event.row] > 21]
-    assert 84 <= days[0] < 85 and days[-1] < 100
+    assert {int(day[event.row]) for event in found if day[event.row] > 21} == {84, 108}
+
+
+def test_a_holiday_is_not_taken_for_two_flags_that_were_swapped():
+    day = np.arange(1024) // 24
+    holiday = day == day[-1]
+    flags = 1.0 * holiday, 1.0 * ((day % 7 < 5) & ~holiday)
+    assert not are_swapped(*(Sample("", each[:-16], each[-16:]) for each in flags))
 
 
 def test_a_new_topic_among_embeddings_is_shown_by_its_rows():

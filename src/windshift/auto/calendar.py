@@ -6,7 +6,7 @@ from windshift.auto.columns import OF_PROFILE, RECENT, Columns, restart_column
 from windshift.auto.evidence import Bank, forget_dependence, restart
 from windshift.auto.performance import COUNT, HITS, OVERALL
 from windshift.auto.residual_reference import fit_to_sample
-from windshift.auto.season_fit import begin_week, drop_disturbed_week, refit
+from windshift.auto.season_fit import adopt_new_days, begin_week, drop_disturbed_week, refit
 from windshift.auto.seasons import DAY, WEEK, Seasons
 from windshift.auto.signals import COLUMN_SIGNALS, JUMP
 from windshift.auto.watcher import AutoWatcher
@@ -36,6 +36,7 @@ def fit_seasons(watcher: AutoWatcher, time: float, ends_reference: bool = False)
     ended = [each.seasons for each in (columns, performance, *all_shares) if week > last_week]
 
     for seasons in ended:
+        adopt_new_days(seasons)
         drop_disturbed_week(seasons)
     _refit_columns(columns, fits_all, is_learning=age < LEARNED)
     for shares in all_shares:

@@ -306,8 +306,9 @@ def may_be_swapped(one: Sample, after: Floats) -> Flags:
 
 
 def _chance_distance(sample: Sample) -> float:
-    """What values that have not changed reach once in a hundred tries."""
-    return min(1.7 / math.sqrt(max(len(sample.after), 1)) + 0.1, 0.99)
+    """What values that have not changed reach once in a hundred tries. A run counts as one."""
+    runs = 1 + np.count_nonzero(sample.after[1:] != sample.after[:-1])
+    return min(1.7 / math.sqrt(runs) + 0.1, 0.99)
 
 
 def _quantile(ordered: Floats, share: float) -> float:

@@ -25,6 +25,24 @@ class Refit(NamedTuple):
     means: Floats  # and their means
 
 
+def adopt_new_days(seasons: Seasons) -> None:
+    """If the week after an alarm shows another daily cycle, the past takes that cycle too.
+
+    The old one would take months to fade, and till then the new would pass for dependence.
+    """
+    if not len(series := seasons.skipped.nonzero()[0]):
+        return
+    week = seasons.week[series].reshape(-1, 7, 24, 2)
+    new = _profile(week, np.zeros_like(week))[0]  # one week shows only the hours of the day
+    old = seasons.profile[series].reshape(-1, 7, 24).mean(DAYS)
+    old = np.tile(old - old.mean(axis=1, keepdims=True), 7)
+    counts = seasons.week[series, :, COUNT]
+    differs = new.any(axis=1) & (np.vecdot((new - old) ** 2, counts) > np.vecdot(old**2, counts))
+    series, change = series[differs], (new - old)[differs]
+    seasons.past[series, :, SUM] += change * seasons.past[series, :, COUNT]
+    seasons.disturbed[series] = True
+
+
 def drop_disturbed_week(seasons: Seasons) -> None:
     """A week with an alarm in it holds a change. Two such weeks running are a new season."""
     series = (seasons.disturbed & ~seasons.skipped).nonzero()[0]
