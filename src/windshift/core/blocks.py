@@ -91,6 +91,7 @@ class Template:
         is_filled = memory.view(np.uint64).reshape(-1, _PAGE // 8).any(axis=1)
         edges = _PAGE * np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
         self._filled = [(a, memory[a:b].copy()) for a, b in edges.reshape(-1, 2).tolist()]
+        self.own_bytes = sum(len(values) for _, values in self._filled)
         self._type = box.type
         self._is_address = np.array(
             [at == 0 for array in leaves(state) for at in range(1 + array.ndim)], np.intp

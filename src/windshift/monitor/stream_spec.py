@@ -46,8 +46,8 @@ _LABEL_COIN = 0x5EED << 40  # sets the hiding of labels apart from the learners'
 
 # Monitors that are set up alike share their templates, as one takes a millisecond to make.
 _TEMPLATES: WeakValueDictionary[object, Template] = WeakValueDictionary()
-_LATEST: deque[Template] = deque(maxlen=16)  # small ones, which outlast their monitors
-_SMALL = 4 << 20  # bytes
+_LATEST: deque[Template] = deque(maxlen=32)  # small ones, which outlast their monitors
+_SMALL = 2 << 20  # bytes
 
 
 @dataclass
@@ -194,7 +194,7 @@ class StreamSpec:
         template = _TEMPLATES.get((self._setup, capacity))
         if template is None:
             template = _TEMPLATES[self._setup, capacity] = Template(self._blank(capacity))
-            if template.size <= _SMALL:
+            if template.own_bytes <= _SMALL:
                 _LATEST.append(template)
         return template
 
