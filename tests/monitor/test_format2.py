@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from monitor import format2_dated
 from monitor.format1.runs import LABELS, PREDICTIONS, ROWS
 
 import windshift as ws
@@ -43,3 +44,13 @@ def test_an_incident_and_its_reference_outlast_the_evidence(format, keeps_eviden
         found, expected = monitor.status()[key], unbroken.status()[key]
         assert (found["status"], found["current"]) == (level, expected["current"])
         assert found["reference"] == pytest.approx(expected["reference"], abs=0.01)
+
+
+def test_seasons_and_an_incident_in_a_segment_outlast_the_upgrade():
+    monitor = ws.Monitor.load(FILE.with_name("format2_dated.state"))
+    before = monitor.status()
+    assert format2_dated.feed(monitor, format2_dated.SAVED_AT) == []
+    after = monitor.status()
+    assert (after[0]["status"], after[1]["status"]) == ("ok", "degraded")
+    assert after[1]["incident"] == before[1]["incident"]
+    assert "region" in after[1]["summary"]

@@ -5,9 +5,26 @@ from typing import Any
 import numpy as np
 
 from windshift.auto.baselines import SCOPES
-from windshift.core.arrays import Arrays
+from windshift.auto.evidence import BET, Bank
+from windshift.auto.signals import BETS
+from windshift.core.arrays import Arrays, walk
 
 OVERALL, FIRST_BAND, FIRST_CLASS = 2, 5, 9  # the places that signals had
+
+
+def evidence(stacked: Arrays, blank: Any, count: int) -> Arrays:
+    """Of `count` states. Every bank had room for the most bets, and settled all of a signal's."""
+    found = dict(stacked)
+    for path, bank in walk(blank):
+        if isinstance(bank, Bank):
+            found[f"{path}.signals.placed"] = np.tile(
+                BETS[bank.signals["kind"]].astype(np.uint8), (count, 1)
+            )
+            if (strides := f"{path}.signals.strides") in stacked:
+                found[strides] = stacked[strides].astype(np.uint32)
+            for name in stacked.keys() & {f"{path}.bets.{field}" for field in BET.names or ()}:
+                found[name] = stacked[name][..., : bank.bets.shape[1]]
+    return found
 
 
 def baselines(tables: Arrays) -> Arrays:

@@ -41,7 +41,7 @@ class Auto(Method):
     false_alarm_every: float = 500_000
     label_budget: float | None = None  # the share of the labels that it may ask for
 
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 2
     needs_classes: ClassVar[bool] = False
     relearns: ClassVar[bool] = True
 

@@ -143,7 +143,7 @@ def _restore_streams(
     by_number: dict[int, tuple[Capacity, Template, saved_blocks.Loaded]] = {}
     # A callback given only now needs a history that the saved monitor did not keep.
     spec.history = max(spec.history, header["history"])
-    named = [] if frames else format2.groups(header, sections)
+    named = [] if frames else format2.groups(header, sections, spec)
     for index, (shape, numbers, *sizes) in enumerate(header["groups"]):
         capacity = Capacity(**shape)
         require(capacity.features == len(spec.features.names), "the saved columns do not fit")
