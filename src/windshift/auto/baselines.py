@@ -12,19 +12,19 @@ from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
 from windshift.auto.history import History
 from windshift.auto.incidents import resume
-from windshift.auto.performance import FIRST_BAND, FIRST_CLASS, OVERALL, RANKING, SEGMENT
+from windshift.auto.outcomes import FAMILIES
+from windshift.auto.performance import OVERALL, SEGMENT
 from windshift.auto.residual_reference import NEVER
 from windshift.auto.residuals import FIRST_FIT, rescore
 from windshift.auto.watcher import AutoWatcher
 from windshift.core.box import Box
 from windshift.method import StreamView
 
+# A segment is found again after an upgrade.
 SCOPES = {
-    "errors": slice(OVERALL, OVERALL + 1),
-    "misranked pairs": slice(RANKING, RANKING + 1),
-    "errors by confidence": slice(FIRST_BAND, FIRST_CLASS),
-    "errors by class": slice(FIRST_CLASS, None, 2),
-    "errors by prediction": slice(FIRST_CLASS + 1, None, 2),
+    name: slice(signals.start, signals.stop, signals.step)
+    for name, signals in FAMILIES.items()
+    if SEGMENT not in signals
 }
 SHARES = ("categories", "predictions", "labels")
 
