@@ -1,9 +1,10 @@
-"""A standalone Spark cluster on loopback: python -m benchmarks.spark_cluster [speed] [kills]
+"""A standalone Spark cluster on loopback: python -m benchmarks.spark_cluster [speed | kills]
 
-A number after `speed` is that of the workers, in place of 1 and then 2.
+For a short run with the same rows for each key: speed --rows 2500000 --keys 500 --workers 1
 Each job is a driver process of its own, started as this module with the word `driver`.
 """
 
+import argparse
 import json
 import os
 import signal
@@ -25,7 +26,7 @@ import windshift as ws
 from benchmarks.logs import prediction_log
 from benchmarks.peers import print_table
 
-KEYS, FILES = 2000, 4
+FILES = 4
 ROLES = {"prediction": "said", "key": "shop"}
 ENVIRONMENT = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 
@@ -137,9 +138,9 @@ def answer(process: subprocess.Popen[bytes], folder: Path) -> list:
     return json.loads(printed.splitlines()[-1])
 
 
-def write_rows(folder: Path, rows: int) -> list[str]:
+def write_rows(folder: Path, rows: int, keys: int) -> list[str]:
     """Writes the log as files in order of time, and gives the ids of one local process's events."""
-    table = prediction_log(rows, KEYS)
+    table = prediction_log(rows, keys)
     (folder / "rows").mkdir()
     for index in range(FILES):
         path = folder / "rows" / f"{index}.parquet"
@@ -148,16 +149,16 @@ def write_rows(folder: Path, rows: int) -> list[str]:
     return [event.id for event in ws.Monitor(ignore="seq").run(table, "y", **ROLES).events]
 
 
-def speed(folder: Path, rows: int = 10_000_000) -> None:
+def speed(folder: Path, rows: int, keys: int, clusters: list[int]) -> None:
     def lines() -> Iterator[list[object]]:
-        for workers in [int(word) for word in sys.argv if word.isdigit()] or (1, 2):
+        for workers in clusters:
             with cluster(folder, workers) as (master, _):
                 times = answer(start_driver(master, folder, "speed"), folder)
             for mode, (nothing, ours) in zip(("batch", "stream"), times, strict=True):
                 speeds = f"{rows / nothing:,.0f}", f"{rows / ours:,.0f}"
                 yield [mode, workers, *speeds, f"{nothing / ours:.0%}"]
 
-    write_rows(folder, rows)
+    write_rows(folder, rows, keys)
     print_table(["Mode", "Workers", "Doing nothing, rows/s", "windshift, rows/s", "Ratio"], lines())
 
 
@@ -168,7 +169,7 @@ def kills(folder: Path) -> None:
         wait_for(lambda: any(checkpoint.glob(f"state/0/*/{number + 1}*.delta")))
         assert not (checkpoint / "commits" / str(number)).exists(), "too late to kill mid-batch"
 
-    expected = write_rows(folder, 2_000_000)
+    expected = write_rows(folder, 2_000_000, keys=2000)
     with cluster(folder, workers=2) as (master, workers):
         first = start_driver(master, folder, "stream")
         during_batch(2)  # the one with most events
@@ -185,12 +186,24 @@ def kills(folder: Path) -> None:
     print(f"After both kills the sink held each of the {len(expected)} events exactly once.")
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["speed", "kills"], help="both by default")
+    parser.add_argument("--rows", type=int, default=10_000_000, help="of the speed test")
+    parser.add_argument("--keys", type=int, default=2000, help="of the speed test")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2], help="in each cluster")
+    given = parser.parse_args()
+    if given.part != "kills":
+        with tempfile.TemporaryDirectory() as name:
+            speed(Path(name), given.rows, given.keys, given.workers)
+    if given.part != "speed":
+        with tempfile.TemporaryDirectory() as name:
+            kills(Path(name))
+
+
 if __name__ == "__main__":
     os.environ |= ENVIRONMENT
     if sys.argv[1:2] == ["driver"]:
         driver(*sys.argv[2:])
     else:
-        for part in (speed, kills):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                with tempfile.TemporaryDirectory() as name:
-                    part(Path(name))
+        main()
