@@ -101,7 +101,7 @@ def test_an_index_out_of_range_is_refused_even_with_a_good_checksum(saved, name)
 
 def test_metrics_out_of_order_are_refused_at_the_load(saved):
     def change(header, arrays, listing):
-        arrays["metrics/open_columns"] = arrays["metrics/open_columns"][:, ::-1]
+        arrays["metrics/open_steps"] = -arrays["metrics/open_steps"]
 
     with pytest.raises(ws.InputError, match="out of order"):
         altered(saved, change)

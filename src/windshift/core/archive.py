@@ -12,9 +12,9 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ from windshift.errors import InputError, require
 VERSION = 3
 _MAGIC = b"windshift state "
 _DIGEST_SIZE = 32
+_SMALL = 1 << 16  # bytes
+_FAST = -5  # a fifth larger than at Zstandard's default level, in half the time
 
 Frame = bytes | memoryview
 
@@ -36,13 +38,13 @@ class Contents(NamedTuple):
     frames: Sequence[Frame] = ()
 
 
-def compressed(memory: np.ndarray | Frame) -> bytes:
-    return _codec().compress(memory, asbytes=True)
+def compressed(memory: np.ndarray | Frame, level: int = _FAST) -> bytes:
+    return _codec(level).compress(memory, asbytes=True)
 
 
 def decompressed(frame: Frame, size: int) -> np.ndarray:
     try:
-        return np.frombuffer(_codec().decompress(frame, size), np.uint8)
+        return np.frombuffer(_codec(_FAST).decompress(frame, size), np.uint8)
     except (OSError, ValueError, MemoryError) as error:
         raise InputError(f"the state is damaged: {error}") from error
 
@@ -58,12 +60,21 @@ def _pieces(
 ) -> list[Frame]:
     listing = [[name, spelled(each.dtype), each.shape] for name, each in arrays.items()]
     described = {"header": header, "frames": [*map(len, frames)], "arrays": listing}
-    stream = [compressed(each.ravel().view(np.uint8)) for each in arrays.values() if each.size]
+    stream = map(compressed, _stretches(arrays.values()))
     lines = b"%s%d\n%s\n" % (_MAGIC, VERSION, json.dumps(described).encode())
     pieces, digest = [lines, *frames, *stream], hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
     return [*pieces, digest.digest()]
+
+
+def _stretches(arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray | bytes]:
+    """Their bytes. Those of small ones are joined, as each call of the compressor costs."""
+    for is_small, alike in groupby(arrays, lambda each: each.nbytes < _SMALL):
+        if is_small:
+            yield b"".join([each.tobytes() for each in alike])
+        else:
+            yield from (each.ravel().view(np.uint8) for each in alike)
 
 
 def unpack(data: bytes, name: str = "the state") -> Contents:
@@ -96,10 +107,10 @@ def unpack(data: bytes, name: str = "the state") -> Contents:
 
 
 @cache
-def _codec() -> Any:
+def _codec(level: int) -> Any:
     import pyarrow as pa
 
-    return pa.Codec("zstd", -5)  # a fifth larger than at the default level, in half the time
+    return pa.Codec("zstd", level)
 
 
 @cache

@@ -53,7 +53,7 @@ def flattened(state: Any) -> dict[str, Any]:
     return {path: part for path, part in walk(state) if not isinstance(part, tuple)}
 
 
-def leaves(state: Any) -> list[np.ndarray]:
+def leaves(state: Any) -> list[Any]:
     return list(flattened(state).values())
 
 
@@ -134,23 +134,27 @@ def restore(blank: Any, saved: Mapping[str, np.ndarray]) -> None:
 
 
 def validate(state: Any) -> None:
-    validate_stack(mapped(lambda array: array[None], state), 1)
+    for path, part in indexing_parts(mapped(lambda array: array[None], state)).items():
+        validate_part(path, part, 1)
 
 
-def validate_stack(stack: Any, count: int) -> None:
-    """Check some states at once. Each array of `stack` has a first axis for them.
+def indexing_parts(state: Any) -> dict[str, Any]:
+    """By path, the parts whose arrays hold indices.
 
-    A state whose arrays hold indices checks them in plain Python, in one of two methods:
-    `is_valid()` of itself, or `all_valid()` of a stack, which is quicker where keys are many.
+    They check them in plain Python, in one of two methods: `is_valid()` of one state, or
+    `all_valid()` of a stack, which is quicker where keys are many.
     """
-    for path, part in walk(stack):
-        if hasattr(part, "all_valid"):
-            is_valid = part.all_valid()
-        elif hasattr(part, "is_valid"):
-            is_valid = all(mapped(operator.itemgetter(at), part).is_valid() for at in range(count))
-        else:
-            continue
-        require(is_valid, f"the saved state has an index out of range in {path or 'its top level'}")
+    parts = walk(state)
+    return {path: p for path, p in parts if hasattr(p, "all_valid") or hasattr(p, "is_valid")}
+
+
+def validate_part(path: str, stack: Any, count: int) -> None:
+    """Of some states at once. Each array of `stack` has a first axis for them."""
+    if hasattr(stack, "all_valid"):
+        is_valid = stack.all_valid()
+    else:
+        is_valid = all(mapped(operator.itemgetter(at), stack).is_valid() for at in range(count))
+    require(is_valid, f"the saved state has an index out of range in {path or 'its top level'}")
 
 
 def within(values: Any, low: Any, high: Any) -> bool:

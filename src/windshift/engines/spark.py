@@ -8,7 +8,7 @@ import pyarrow as pa
 from windshift.engines import spark_columns
 from windshift.engines.spark_reference import SharedReference
 from windshift.engines.spark_results import SCHEMAS
-from windshift.engines.spark_worker import Worker
+from windshift.engines.spark_worker import Worker, from_pandas
 from windshift.errors import require
 from windshift.extras import needed
 from windshift.monitor.monitor import Monitor
@@ -160,10 +160,7 @@ def _applied(rows: Any, key: str, worker: Worker, reference: SharedReference | N
     def more_of_key(key: tuple[str], frames: Iterator[Any], state: Any) -> Iterator[Any]:
         import pandas
 
-        batches = (  # with their types, as pandas makes floats of integers among nulls
-            pa.record_batch({f.name: pa.array(frame[f.name], f.type) for f in arriving})
-            for frame in frames
-        )
+        batches = (from_pandas(frame, arriving) for frame in frames)
         saved = bytes(state.get[0]) if state.exists else None
         records, saved = worker.more_of_key(key[0], batches, saved, reference)
         state.update((saved,))

@@ -99,10 +99,9 @@ class Worker:
         if "id" in self.roles:
             is_label = table.columns[-1]
             table, labels = table.filter(pc.invert(is_label)), table.filter(is_label)
-            times = labels[self.names.index(self.roles["time"])]
-            labels = self.named(labels.take(pc.sort_indices(times)), self.names)
+            labels = self.named(_sorted(labels, self.names.index(self.roles["time"])), self.names)
         require(not table[count].null_count, f"a row of key {key!r} has no order")
-        table = table.take(pc.sort_indices(table[count]))
+        table = _sorted(table, count)
         return self.named(table, self.names), table[count], labels
 
     def named(self, table: pa.Table, names: list[str]) -> pa.Table:
@@ -127,3 +126,16 @@ class Worker:
         if self.output == "status":
             return results.status_records(monitor)
         return results.metric_records(monitor) if self.output == "metrics" else events
+
+
+def from_pandas(frame: Any, schema: pa.Schema) -> pa.RecordBatch:
+    """With the schema's types, as pandas makes floats of integers among nulls."""
+    columns = [  # Arrow is slow to look over a series, or a whole frame
+        pa.array(frame[each.name].values, each.type, from_pandas=True) for each in schema
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema.names)
+
+
+def _sorted(table: pa.Table, by: int) -> pa.Table:
+    places = pc.sort_indices(table[by]).to_numpy()
+    return table.take(places) if (places[1:] < places[:-1]).any() else table

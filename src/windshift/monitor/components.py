@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,6 @@ class Components:
         self.reference: Reference | None = None
         self.router: Router | None = None
         self.one_rows: dict[Any, OneRow] = {}  # by which arguments `update` was given
-        self.one_label = OneLabel()
         task = settings.task
         if self.user_model:
             own = task_of_model(self.user_model.model)
@@ -61,6 +60,10 @@ class Components:
             )
             task = task or own or "classification"
         self._settle(task)
+
+    @cached_property
+    def one_label(self) -> OneLabel:
+        return OneLabel()
 
     def infer_task(self, labels: pa.Array | None, predictions: pa.Array | None) -> None:
         """From what comes before the streams start. `Targets` checks what comes after."""

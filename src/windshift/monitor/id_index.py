@@ -78,8 +78,11 @@ class IdIndex:
     def __init__(self, max_pending: int) -> None:
         self.max_pending = max_pending
         self._counts = counters = _new_counters()
-        self.box = _new_box(counters)
         self._unknown, self._received = counters["unknown"].data, counters["received"].data
+
+    @cached_property
+    def box(self) -> Box:
+        return _new_box(self._counts)
 
     @property
     def counters(self) -> Any:

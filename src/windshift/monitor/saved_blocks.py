@@ -7,29 +7,22 @@ takes from them, by name, the arrays that differ from that blank.
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from windshift.core import archive
 from windshift.core.archive import Frame, compressed, decompressed
-from windshift.core.arrays import (
-    Arrays,
-    differences,
-    fits,
-    flattened,
-    overlay,
-    validate_stack,
-    within,
-)
+from windshift.core.arrays import Arrays, differences, fits, flattened, overlay
 from windshift.core.blocks import Place, Template, arrays_in
 from windshift.core.layout import Capacity
 from windshift.errors import require
 from windshift.monitor.growth import memory_of
 from windshift.monitor.loop import StreamState
+from windshift.monitor.saved_checks import checked
 from windshift.monitor.stream import Stream
 from windshift.monitor.stream_spec import StreamSpec
 
@@ -71,8 +64,8 @@ def loaded(
         return converted(spec, capacity, len(blocks), _by_name(sizes, frames), lost)
 
     def check(part: slice) -> list[Loaded]:
-        memory = _decompressed(blocks[part], template.size)
-        counts = _checked(arrays_in(memory, template.places), capacity, spec)
+        memory = [decompressed(block, template.size) for block in blocks[part]]
+        counts = checked(memory, capacity, spec)
         kept = blocks[part] if len(blocks) > 1 else memory
         return [Loaded(block, *seen, lost, {}) for block, seen in zip(kept, counts, strict=True)]
 
@@ -96,7 +89,7 @@ def converted(
             else:
                 lost.add(name)
         require("bookkeeping" not in lost, "a saved array has the wrong shape or type")
-        found = zip(memory, _checked(stack, capacity, spec), baselines, strict=True)
+        found = zip(memory, checked([*memory], capacity, spec), baselines, strict=True)
         return [Loaded(compressed(block), *seen, lost, own) for block, seen, own in found]
 
     return _by_stack(convert, count, template)
@@ -112,7 +105,8 @@ def _description(template: Template, spec: StreamSpec) -> tuple[list[int], list[
             for places in (flattened(template.places).items(), baselines.items())
         ]
         text = json.dumps(listing).encode()
-        _DESCRIPTIONS[template] = [len(text), len(blank)], [compressed(text), compressed(blank)]
+        frames: list[Frame] = [compressed(text, level=3), compressed(blank)]
+        _DESCRIPTIONS[template] = [len(text), len(blank)], frames
     return _DESCRIPTIONS[template]
 
 
@@ -127,7 +121,7 @@ def _by_name(sizes: list[int], frames: Sequence[Frame]) -> ByName:
         return {name: place.array(memory) for name, place in places.items()}
 
     def by_name(part: slice) -> tuple[Arrays, list[Arrays]]:
-        memory = _decompressed(frames[2:][part], len(blank))
+        memory = np.stack([decompressed(frame, len(blank)) for frame in frames[2:][part]])
         changed = differences(named(arrays, memory), named(arrays, blank))
         return changed, [named(baselines, block) for block in memory]
 
@@ -142,26 +136,3 @@ def _by_stack(work: Callable[[slice], list[T]], count: int, template: Template) 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         parts = pool.map(work, [slice(start, start + step) for start in range(0, count, step)])
         return [each for part in parts for each in part]
-
-
-def _decompressed(frames: Sequence[Frame], size: int) -> np.ndarray:
-    if len(frames) == 1:
-        return decompressed(frames[0], size)[None]
-    memory = np.empty((len(frames), size), np.uint8)
-    for block, frame in zip(memory, frames, strict=True):
-        block[:] = decompressed(frame, size)
-    return memory
-
-
-def _checked(stack: Any, capacity: Capacity, spec: StreamSpec) -> Iterator[tuple[int, int]]:
-    """How many rows and classes each of a stack of states has seen."""
-    bookkeeping, targets = stack.bookkeeping, spec.targets
-    validate_stack(stack, len(bookkeeping.now))
-    codebook = bookkeeping.codebook
-    require(
-        within(codebook.classes, 0, max(len(targets.classes.values), 1))
-        and within(bookkeeping.counters["row_capacity"], capacity.rows, capacity.rows + 1),
-        "the saved streams do not fit the saved columns and classes",
-    )
-    rows, classes = bookkeeping.now["row"] + 1, codebook.layout.seen["classes"]
-    return zip(rows.ravel().tolist(), classes.ravel().tolist(), strict=True)

@@ -134,6 +134,8 @@ class Classes:
         uncounted = [dict.fromkeys(met, 1) for met in saved.get("met", [used, used])]
         self._met = [dict(met) for met in saved.get("counts", uncounted)]
         self._forget_spellings()
+        for met, seen in zip(self._met, (self._labels, self._predictions), strict=True):
+            seen |= {self.values[number]: number for number in met if met[number] == _COMMON}
 
     def _forget_spellings(self) -> None:
         # By exact value, which saves spelling it out.
