@@ -87,6 +87,32 @@ def test_a_model_that_never_predicts_some_class_is_watched(watched, y, predictio
     assert ("never predicted" in " ".join(monitor.overview().notes)) == is_noted
 
 
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("singly", [False, True])
+def test_a_new_class_is_found_by_a_model_with_a_code_for_unsure(first, singly):
+    rng, monitor = np.random.default_rng(0), ws.Monitor()
+    y = first + rng.integers(3, size=4000)
+    prediction = np.where(rng.random(4000) < 0.05, first - 1, y)
+    y[3000::4] = first + 3
+    if singly:
+        for label, guess in zip(y.tolist(), prediction.tolist(), strict=True):
+            monitor.update(None, label, prediction=guess)
+    else:
+        monitor.run(None, y, prediction=prediction)
+    assert monitor.status()[None]["status"] == "degraded"
+
+
+def test_a_model_that_predicts_two_of_ten_classes_is_watched(watched):
+    monitor = watched(y=[*range(1, 11)] * 100, prediction=[0, 0, 3, 0, 0] * 200)
+    assert monitor.totals().errors == 900
+
+
+def test_a_batchs_labels_are_judged_with_its_predictions(watched):
+    monitor = watched(y=["a"] * 200, prediction=["a", "a", "a", "b"] * 50)
+    monitor.run(None, ["c"] * 50, prediction=["c"] * 50)
+    assert monitor.totals().errors == 50
+
+
 def test_three_classes_of_which_two_are_rare_are_watched(watched):
     y, prediction = [-1, *[1] * 199], [0, *[1] * 199]
     assert watched(y=y, prediction=prediction).totals().errors == 1

@@ -71,8 +71,9 @@ class Classes:
         self.numbers: dict[str, int] = {}
         self.sided = False  # a bare score's two classes: 0 is the negative one and 1 the positive
         self.positive: str | None = None
-        # How often each class has been a label, and a prediction, until it is common.
+        # How often each class has been a label, and a prediction.
         self._met: list[dict[int, int]] = [{}, {}]
+        self._is_reading = False
         self._forget_spellings()
 
     def take_sides(self, positive: Any) -> None:
@@ -86,17 +87,23 @@ class Classes:
 
     def number(self, label: Any) -> float:
         """NaN for no label."""
+        if label is None:
+            return math.nan
         try:
-            return self._labels[label]
+            number = self._labels[label]
         except (KeyError, TypeError):
             return self._numbers([label], _LABEL, _ONE_ROW)[0]
+        self._met[_LABEL][number] += 1
+        return number
 
     def predicted(self, prediction: Any) -> float:
         """`number` of a model's prediction."""
         try:
-            return self._predictions[prediction]
+            number = self._predictions[prediction]
         except (KeyError, TypeError):
             return self._numbers([prediction], _PREDICTION, _ONE_ROW)[0]
+        self._met[_PREDICTION][number] += 1
+        return number
 
     def encode(self, column: pa.Array, predicted: bool = False) -> Floats:
         values, indices = distinct(column)
@@ -105,14 +112,21 @@ class Classes:
 
     @contextmanager
     def unless_refused(self) -> Iterator[None]:
-        """Input that is refused leaves no class behind."""
+        """Input that is refused leaves no class behind. Its columns are judged together."""
+        if self._is_reading:
+            yield
+            return
         before = self.values[:], dict(self.numbers), [*map(dict, self._met)]
+        self._is_reading = True
         try:
             yield
+            self._require_one_coding()
         except InputError:
             self.values, self.numbers, self._met = before
             self._forget_spellings()
             raise
+        finally:
+            self._is_reading = False
 
     def notes(self) -> list[str]:
         unshared = [", ".join(repr(self.values[n]) for n in each[:8]) for each in self._unshared()]
@@ -139,8 +153,8 @@ class Classes:
 
     def _forget_spellings(self) -> None:
         # By exact value, which saves spelling it out.
-        self._labels: dict[Any, float] = {None: math.nan}
-        self._predictions: dict[Any, float] = {None: math.nan}
+        self._labels: dict[Any, int] = {}
+        self._predictions: dict[Any, int] = {}
 
     def _numbers(self, values: list[Any], role: int, indices: Ints) -> list[float]:
         """Of distinct values. Each row has an index into them, or -1."""
@@ -148,17 +162,16 @@ class Classes:
         for value in values:
             if value.__hash__ is None:
                 raise InputError(f"a label must be one value, not {value!r}")
-        if all(value in seen or is_missing(value) for value in values):
-            return [seen.get(value, math.nan) for value in values]
+        if all(value is None or is_missing(value) for value in values):
+            return [math.nan] * len(values)
         with self.unless_refused():
-            found = [self._number(value, role) for value in values]
+            found = [seen[each] if each in seen else self._number(each, role) for each in values]
             met, counts = self._met[role], np.bincount(indices + 1, minlength=len(values) + 1)
             for value, number, count in zip(values, found, counts[1:].tolist(), strict=True):
                 if number >= 0:
-                    met[int(number)] = total = min(met[int(number)] + count, _COMMON)
-                    if total == _COMMON and len(seen) < 10 * MAX_CLASSES:
-                        seen[value] = number
-            self._require_one_coding()
+                    met[int(number)] += count
+                    if met[int(number)] >= _COMMON and len(seen) < 10 * MAX_CLASSES:
+                        seen[value] = int(number)
         return found
 
     def _number(self, value: Any, role: int) -> float:
@@ -176,7 +189,7 @@ class Classes:
     def _unshared(self) -> list[list[int]]:
         """The common labels that are never predicted, and the reverse."""
         pairs = zip(self._met, self._met[::-1], strict=True)
-        return [[n for n in own if own[n] == _COMMON and n not in other] for own, other in pairs]
+        return [[n for n in own if own[n] >= _COMMON and n not in other] for own, other in pairs]
 
     def _require_one_coding(self) -> None:
         """A model may never predict some class, and may predict one that is never true.
@@ -201,13 +214,23 @@ class Classes:
         )
 
     def _are_offset(self) -> bool:
-        """Whether one counts from 0 and the other from 1, or they are as -1/0/1 is to 0/1/2."""
+        """Whether one counts from 0 and the other from 1, or they are as -1/0/1 is to 0/1/2.
+
+        A code for "unsure" beside a class that is never predicted looks so too, but then the
+        classes' shares match best as they are.
+        """
         names = [[canonical(self.values[number]) or "" for number in met] for met in self._met]
         if not all(map(_WHOLE.fullmatch, chain(*names))):
             return False
-        lower, upper = sorted(sorted(map(int, each)) for each in names)
-        is_shifted = [code + 1 for code in lower] == upper and lower[0] == -1
-        return is_shifted or ((lower[0], upper[0]) == (0, 1) and lower[-1] < upper[-1])
+        lower, upper = sorted(map(_shares, names, self._met), key=min)
+        is_shifted = {code + 1 for code in lower} == upper.keys() and min(lower) == -1
+        if not (is_shifted or ((min(lower), min(upper)) == (0, 1) and max(lower) < max(upper))):
+            return False
+        as_given, shifted = (
+            sum(min(share, upper.get(code + shift, 0)) for code, share in lower.items())
+            for shift in (0, 1)
+        )
+        return shifted > max(as_given, 0.5)
 
     def _add(self, name: str, value: Any) -> int:
         if _is_fraction(name):
@@ -238,6 +261,12 @@ class Classes:
         )
         self.values[side] = plain(value)
         return side
+
+
+def _shares(names: list[str], counts: dict[int, int]) -> dict[int, float]:
+    """By whole number."""
+    total = max(sum(counts.values()), 1)
+    return {int(name): count / total for name, count in zip(names, counts.values(), strict=True)}
 
 
 def _is_fraction(name: str) -> bool:
