@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from commands import invoke
-from monitor.format1 import runs
+from monitor.format1 import runs, spells
 
 import windshift as ws
 
@@ -64,3 +64,9 @@ def test_a_detector_saved_by_itself_opens():
     detector, unbroken = ws.detectors.ADWIN.load(runs.FOLDER / "adwin.state"), ws.detectors.ADWIN()
     unbroken.scan(runs.LABELS[:2000])
     assert list(detector.scan([1] * 200)) == list(unbroken.scan([1] * 200))
+
+
+def test_known_spells_are_no_news_and_a_learner_that_has_not_recovered_is_degraded():
+    monitor = ws.Monitor.load(runs.FOLDER / "spells.state")
+    assert spells.feed(monitor, spells.SAVED_AT) == []
+    assert [each["status"] for each in monitor.status().values()] == ["ok", "degraded"]

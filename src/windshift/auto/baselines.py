@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from windshift.auto import dependence
 from windshift.auto.columns import EARLY, RECENT
 from windshift.auto.evidence import restart
 from windshift.auto.history import History
@@ -37,6 +38,7 @@ def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
     for name, scope in SCOPES.items():
         found[f"{name} in the reference"] = performance.reference[scope]
         found[name] = performance.bank.signals["counts"][scope, :2]
+        found[f"{name} dependence"] = performance.bank.signals["own_allowance"][scope]
     found["reference was given"] = performance.scalars["has_reference"]
     found["features"], found["rows"] = watcher.features, columns.early[1:]
     found["labels held"], found["latest rows"] = performance.scalars["labels"], ring["row"]
@@ -46,7 +48,11 @@ def saved(watcher: AutoWatcher) -> dict[str, np.ndarray]:
         found["error dependence"] = residuals.allowances
         found["error units"], found["error bins"] = residuals.units, residuals.scalars["bins"]
     for name in SHARES:  # by code: rows without it, and with it
-        found[name] = getattr(watcher, name).bank.signals["counts"][:, :2]
+        signals = getattr(watcher, name).bank.signals
+        found[name], found[f"{name} dependence"] = (
+            signals["counts"][:, :2],
+            signals["own_allowance"],
+        )
     return found
 
 
@@ -58,6 +64,8 @@ def restore(stream: StreamView, found: Mapping[str, np.ndarray]) -> None:
         shares, counts = getattr(watcher, name), found[name]
         codes = np.flatnonzero(counts[: len(shares.hits), 1])
         restart(shares.bank, codes, counts[codes, 1], counts[codes].sum(axis=1))
+        if (allowances := found.get(f"{name} dependence")) is not None:
+            dependence.assume(shares.bank.signals, codes, allowances[codes])
         shares.scalars["codes"] = codes.max(initial=-1) + 1
     if "rows" in found:
         columns, rows = watcher.columns, found["rows"][:, -EARLY:]
@@ -78,6 +86,8 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
         performance.reference[at] = reference[: len(at)]
         performance.observed[at] = np.maximum(reference[: len(at), 1], misses + hits)
         restart(performance.bank, at, hits, misses + hits)
+        if (allowances := found.get(f"{name} dependence")) is not None:
+            dependence.assume(performance.bank.signals, at, allowances[: len(at)])
     rows = found["latest rows"][: found["labels held"][0]]
     order = np.argsort(rows, kind="stable")
     order = order[rows[order] >= 0][-len(performance.outcomes) :]

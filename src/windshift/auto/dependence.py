@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from windshift.core.arrays import Floats, Ints
 from windshift.core.jit import inlined
 
 SCALES = 4  # sums over 1, 4, 16 and 64 strides
@@ -66,3 +67,14 @@ def allowance(signal: Any, stride: int, kurtosis: float, scales: int) -> float:
                 found, estimate * math.exp(error + 2 * math.sqrt(min(estimate / signal.studied, 1)))
             )
     return found
+
+
+def assume(signals: Any, at: Ints, allowances: Floats) -> None:
+    """Start some rates' sums as if their baselines had shown these allowances."""
+    at, allowances = at[allowances > SLIGHT], allowances[allowances > SLIGHT]
+    misses, hits = signals["counts"][at, :2].T
+    observations = np.maximum(misses + hits, 1)
+    studied = signals["studied"][at] = np.minimum(observations, MEMORY)
+    expected = signals["expected"][at] = studied * (hits + 1) * (misses + 1) / observations**2
+    signals["squares"][at, 0] = allowances * expected
+    signals["steps"][at, 0] = 2 * allowances * expected  # as of uncorrelated strides

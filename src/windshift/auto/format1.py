@@ -8,6 +8,7 @@ import numpy as np
 
 from windshift.auto.format2 import FIRST_CLASS, OVERALL
 from windshift.auto.history import History
+from windshift.auto.performance import HARM
 
 WORSE = 0
 
@@ -18,19 +19,30 @@ def migrated(old: Mapping[str, np.ndarray], rows: int) -> tuple[dict[str, Any], 
     # Both are labels and errors, by class and band of confidence; the last band is the whole class.
     level, healthy = (old[f"errors.{name}"][:, -1, ::-1] for name in ("baseline", "healthy"))
     fell = s["deployed"] and healthy.any() and not s["restored"]
+    labels, usual = level[:, 1], float(s["usual_rate"])
+    if (
+        not s["deployed"]
+        and s["last_side"] == WORSE
+        and level[:, 0].sum() > (usual + HARM) * labels.sum()
+    ):
+        fell, healthy = True, np.column_stack([usual * labels, labels])  # it has not relearned
     by_class = np.column_stack([healthy if fell else level, level])
     errors = by_class.sum(axis=0, keepdims=True)
     history = History(lead=OVERALL, last_change=int(s["since"]), last_alarm=int(s["last_alarm"]))
     if fell:
-        table = by_class[s["culprit"]] if s["culprit"] >= 0 else errors[0]
+        culprit = int(s["culprit"]) if s["deployed"] else -1
+        table = by_class[culprit] if culprit >= 0 else errors[0]
         target, worst = table[::2] / np.maximum(table[1::2], 1)
         if s["last_side"] == WORSE or worst > target:
             history.incident, history.since = history.new_number(), history.last_change
-            history.lead = FIRST_CLASS + 2 * int(s["culprit"]) if s["culprit"] >= 0 else OVERALL
+            history.lead = FIRST_CLASS + 2 * culprit if culprit >= 0 else OVERALL
             history.target, history.worst = float(target), float(worst)
+    inflation = old["errors.dependence.inflation"]  # of all the errors, and of each class's
     baselines = {
         "errors": errors,
         "errors by class": by_class,
+        "errors dependence": inflation[:1],
+        "errors by class dependence": inflation[1:],
         "reference was given": np.array([False]),
         "latest labels": _latest_labels(old, rows),
     }
@@ -56,9 +68,13 @@ def _inputs(old: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         [columns["rows"][signals["column"]] - signals["hits"], signals["hits"]]
     )
     numeric = ~columns["categorical"][:features]
+    categories = slice(s["first_slot"], None)
+    predictions = slice(3 * len(columns), s["first_slot"])
     return {
         "features": np.flatnonzero(numeric),
         "rows": recent[numeric],
-        "categories": counts[s["first_slot"] :].clip(min=0),
-        "predictions": counts[3 * len(columns) : s["first_slot"]].clip(min=0),
+        "categories": counts[categories].clip(min=0),
+        "categories dependence": signals["memory"][categories, 0],
+        "predictions": counts[predictions].clip(min=0),
+        "predictions dependence": signals["memory"][predictions, 0],
     }
