@@ -104,3 +104,14 @@ def test_the_signal_that_leads_an_incident_is_saved_by_its_meaning():
     (memory,) = archive.unpack(monitor.to_bytes()).header["streams"]["memories"]
     assert memory["history"]["lead"] == ["errors by class", 2]
     assert ws.Monitor.load(monitor.to_bytes()).status()[None]["measure"] == "recall of '2'"
+
+
+@pytest.mark.parametrize(("fault", "level"), [(0.0, "ok"), (0.25, "degraded")])
+def test_a_start_in_the_best_hours_is_forgiven_and_a_first_days_fault_is_not(fault, level):
+    rows, monitor = np.arange(40_000), ws.Monitor()
+    rng, day = np.random.default_rng(0), rows / 2000
+    error_rate = 0.02 + 0.25 * (day % 1 > 0.4) + fault * (day > 0.4)
+    y = rng.integers(2, size=len(rows))
+    prediction = y ^ (rng.random(len(rows)) < error_rate)
+    monitor.run(None, y, prediction=prediction, time=1_699_920_000 + 86_400 * day)
+    assert monitor.status()[None]["status"] == level

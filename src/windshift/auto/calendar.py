@@ -4,6 +4,8 @@ import numpy as np
 
 from windshift.auto.columns import OF_PROFILE, RECENT, Columns, restart_column
 from windshift.auto.evidence import Bank, forget_dependence, restart
+from windshift.auto.history import History
+from windshift.auto.incidents import NOTABLE, resume
 from windshift.auto.performance import COUNT, HITS, OVERALL
 from windshift.auto.residual_reference import fit_to_sample
 from windshift.auto.season_fit import adopt_new_days, begin_week, drop_disturbed_week, refit
@@ -11,6 +13,7 @@ from windshift.auto.seasons import DAY, WEEK, Seasons
 from windshift.auto.signals import COLUMN_SIGNALS, JUMP
 from windshift.auto.watcher import AutoWatcher
 from windshift.core.arrays import Ints
+from windshift.method import StreamView
 
 LEARNED = 3.5 * WEEK
 # Once an input's profile has a full memory, a week moves it little, and each move restarts a
@@ -48,6 +51,24 @@ def fit_seasons(watcher: AutoWatcher, time: float, ends_reference: bool = False)
         _rebase_reference(watcher, overturned, is_first_fit=age < 4 * DAY)
     for seasons in ended:
         begin_week(seasons)
+
+
+def retarget(stream: StreamView, history: History) -> None:
+    """A first day's incident may have been measured against the season's best hours.
+
+    If the model still does as well in those, it has only to be back at the whole day's rate.
+    """
+    performance, lead = stream.watcher.performance, history.lead
+    if history.incident is None or performance.scalars[0].has_reference or not stream.deployed:
+        return
+    age = stream.now.time - stream.watcher.scalars[0].first_time
+    days = 2 if history.last_recovery else 1  # it may have ended with that day, and come back
+    began_on_first_day = history.since * age < days * DAY * stream.now.row
+    usual = performance.usual(lead)
+    at_best = usual + performance.seasons.profile[lead].min()
+    if began_on_first_day and history.target < usual and abs(at_best - history.target) < NOTABLE:
+        history.target = usual
+        resume(performance, history)
 
 
 def _due(seasons: Seasons, fits_all: bool) -> Ints:

@@ -64,12 +64,13 @@ class Auto(Method):
 
     def react(self, stream: StreamView) -> list[Finding]:
         watcher: AutoWatcher = stream.watcher
+        history = History.of(stream)
         if watcher.scalars[0].wants_seasons:
             calendar.fit_seasons(watcher, float(stream.now.time))
+            calendar.retarget(stream, history)
         for at in range(len(watcher.embedded)):
             if watcher.embeddings.wants_fit(at):
                 watcher.embeddings.fit_directions(at)
-        history = History.of(stream)
         last_alarm = history.last_alarm
         findings = [_incidents(stream, history).answer()]
         if history.last_alarm != last_alarm and (stream.deployed or history.incident):
