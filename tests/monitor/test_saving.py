@@ -70,7 +70,8 @@ def altered(saved, change):
     arrays = by_field(arrays)
     change(header, arrays, listing[0])
     sizes[0] = len(text := json.dumps(listing).encode())
-    frames[: 2 + len(numbers)] = map(archive.compressed, [text, *blocks])
+    frames[0] = archive.compressed(text, level=3)  # so that, unchanged, it is the same frame
+    frames[1 : 2 + len(numbers)] = map(archive.compressed, blocks)
     arrays = {path: each for path, each in arrays.items() if not path.startswith("blocks/")}
     return ws.Monitor.load(archive.pack(header, arrays, frames))
 
@@ -97,6 +98,18 @@ def test_an_index_out_of_range_is_refused_even_with_a_good_checksum(saved, name)
 
     with pytest.raises(ws.InputError, match="out of range"):
         altered(saved, change)
+
+
+def test_each_small_state_is_checked_afresh():
+    def change(header, arrays, listing):
+        arrays["blocks/bookkeeping.times.doublings"][-1] = 30_000  # in a part that was blank
+
+    monitor = ws.Monitor()
+    monitor.run(None, [0, 1], prediction=[0, 1])
+    for _ in range(2):
+        assert ws.Monitor.load(monitor.to_bytes()).totals().rows == 2
+        with pytest.raises(ws.InputError, match=r"out of range in bookkeeping\.times"):
+            altered(monitor.to_bytes(), change)
 
 
 def test_metrics_out_of_order_are_refused_at_the_load(saved):
