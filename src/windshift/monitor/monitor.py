@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from functools import wraps
+from math import trunc
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -302,7 +303,7 @@ class Monitor:
             if label != label:
                 label = None
             elif not targets.is_regression:
-                label = targets.classes.values[int(label)]
+                label = targets.classes.values[trunc(label)]
             return _new_tuple(Step, (label, one.probability[0], events, one.wanted[0]))
 
     def label(self, id: Any, y: Any, time: Any = None, *, key: Any = None) -> list[Event]:

@@ -172,7 +172,7 @@ class Router:
         """`feed` for a batch of one row, which has nothing to sort."""
         box, index = one.box, self.id_index
         if self.spec.user_model or self._column_changes:
-            return self.feed(box, lambda _: self.stream(key), None, row)
+            return self._feed_key(box, key, row)
         stream = self.newest = self.by_key.get(key) or self.stream(key)
         if one.has_id and index.has_early_labels:
             box = self._with_early_labels(box, [(stream, 0, 1)])
@@ -186,6 +186,10 @@ class Router:
         if self._has_clock and self._shares_a_clock:
             self._catch_up([stream], one.time[0], {}, raised)
         return self._published(raised) if raised else []
+
+    def _feed_key(self, box: Box, key: Any, rows: Given) -> list[Event]:
+        """Apart from `feed_one`, whose every call a closure would slow."""
+        return self.feed(box, lambda _: self.stream(key), None, rows)
 
     def take_labels(self, late: LateLabels, timed: bool) -> list[Event]:
         """Those that the id index has just been given."""

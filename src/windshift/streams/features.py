@@ -147,7 +147,7 @@ class Features:
                 if text := self._encode_value(row, name, raw):
                     texts = texts | {j: text} if texts else {j: text}
         others = len(row) + absent - len(self._plan)
-        if others and others > sum(name in row for name in self.ignore):
+        if others and others > len(row.keys() & self.ignore):
             if not all(isinstance(name, str) for name in row):
                 self.form.labels |= {str(name): name for name in row if type(name) is not str}
                 return self.encode_row({str(name): value for name, value in row.items()}, raw)
