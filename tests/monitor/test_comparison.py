@@ -75,8 +75,8 @@ def test_a_regressors_effects_are_on_its_mean_absolute_error():
     def amounts(rows):
         return rows.assign(y=rows.a + np.where(rows.b > 0, 3, 1) * rows.c, prediction=rows.a)
 
-    [first, *_] = (
-        monitor_of(amounts(log(1000, 1, b=1)), amounts(log(4000, 0))).compare_features().to_pylist()
-    )
+    monitor = monitor_of(amounts(log(1000, 1, b=1)), amounts(log(4000, 0)))
+    assert "matter most: 'b' (+0." in monitor.overview().keys[0].why.sentence
+    [first, *_] = monitor.compare_features().to_pylist()
     assert (first["feature"], first["metric"]) == ("b", "mae")
     assert first["effect"] == pytest.approx(2 * 0.8 * 0.34, abs=0.12)

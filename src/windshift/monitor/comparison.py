@@ -156,7 +156,7 @@ class Comparison:
 
     def _shown(self, change: float) -> str:
         if self.metric == "mae":
-            return "+" * (change > 0) + shown(self.metric, change)
+            return ("+" if change > 0 else "") + shown(self.metric, change)
         return f"{100 * change:+z.1f} points"
 
 
