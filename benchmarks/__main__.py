@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-SPEED = ["learners", "ensembles", "detectors", "windows", "reading", "sql", "interfaces"]
+SPEED = ["learners", "ensembles", "detectors", "windows", "reading", "sql", "metrics", "interfaces"]
 TAKE_DATA = {"learners", "ensembles", "accuracy", "late_labels", "auto", "auto_inputs"}
 
 parser = argparse.ArgumentParser(description=__doc__)

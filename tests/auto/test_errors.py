@@ -180,6 +180,15 @@ def test_repeated_rows_open_only_the_incidents_that_the_guarantee_demands():
     assert len(falls) <= 4 and all(event.row - event.onset >= 100 for event in falls)
 
 
+def test_a_season_that_vanishes_leaves_no_negative_reference():
+    rng, rows, monitor = np.random.default_rng(0), np.arange(2000), ws.Monitor()
+    y = rng.integers(2, size=len(rows))
+    wrong = rng.random(len(rows)) < np.where(rows % 48 < 12, 0.5, 0.02) * (rows < 900)
+    monitor.run(None, y, prediction=y ^ wrong, time=1.7e9 + 1800.0 * rows)
+    [stream] = monitor._parts.router.started
+    assert stream.watcher.performance.reference.min() >= 0
+
+
 def test_habitual_bursts_stop_being_events():
     events = watch(*model_log(([0.05] * 24 + [0.9]) * 200, spell=20))
     assert 2 <= len(events) <= 20

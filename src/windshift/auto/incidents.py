@@ -314,7 +314,6 @@ class Incidents:
         if not self.scalars.deployed:
             return None
         (hits, count), (usual_hits, usual_count) = self._counts(onset), self.performance.reference.T
-        usual_hits = usual_hits.clip(0, usual_count)  # less their season, they may pass either end
         rate, usual = hits / np.maximum(count, 1), (usual_hits + 0.5) / (usual_count + 1)
         scores = standard_errors(rate, usual, count * usual_count / (count + usual_count + 1e-9))
         signals = np.arange(len(rate))

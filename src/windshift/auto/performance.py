@@ -218,7 +218,8 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
 def _update_reference(state: Performance, signal: int, now: Any, repeats: float) -> None:
     """The first labels stand in for a reference that is missing or too small."""
     s, record, reference = state.scalars[0], state.bank.signals[signal], state.reference[signal]
-    hits, count = record.counts[1] - record.offsets, record.counts[0] + record.counts[1]
+    count = record.counts[0] + record.counts[1]
+    hits = min(max(record.counts[1] - record.offsets, 0), count)  # less what the seasons added
     enough = FEW_LABELS if s.has_reference else FIRST_STRETCH * repeats
     # A learner should do as well as it once has.
     improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
