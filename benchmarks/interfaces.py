@@ -48,15 +48,20 @@ def river_import() -> float:
 
 
 def start_up(folder: Path) -> Rows:
-    csv.write_csv(labelled_rows(1000, 2), small := folder / "small.csv")
-    watch = [*WINDSHIFT, "watch", small, "--label", "y"]
-    river, cold = river_import(), str(folder / "cache")
-    for name, seconds in {
-        "importing river's drift and tree": river,
-        "`windshift --help`": wall(command(*WINDSHIFT, "--help")),
-        "`watch` on 1,000 rows, first ever": wall(command(*watch, NUMBA_CACHE_DIR=cold), 1),
-        "`watch` on 1,000 rows, warm": wall(command(*watch, NUMBA_CACHE_DIR=cold)),
+    csv.write_csv(prediction_log(1000, 1, 2).drop_columns(["seq", "shop"]), folder / "log.csv")
+    csv.write_csv(labelled_rows(1000, 2), folder / "rows.csv")
+    river = river_import()
+    times = {"importing river's drift and tree": river}
+    times["`windshift --help`"] = wall(command(*WINDSHIFT, "--help"))
+    for name, arguments in {
+        "a log": [folder / "log.csv", "--prediction", "said"],
+        "the learner": [folder / "rows.csv"],
     }.items():
+        cache = tempfile.mkdtemp(dir=folder)
+        watch = command(*WINDSHIFT, "watch", *arguments, "--label", "y", NUMBA_CACHE_DIR=cache)
+        times[f"`watch` on 1,000 rows with {name}, first ever"] = wall(watch, 1)
+        times[f"`watch` on 1,000 rows with {name}, warm"] = wall(watch)
+    for name, seconds in times.items():
         yield [name, f"{seconds:.2f}", f"{seconds / river:.2f}"]
 
 

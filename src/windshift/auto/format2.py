@@ -24,6 +24,9 @@ def evidence(stacked: Arrays, blank: Any, count: int) -> Arrays:
                 found[strides] = stacked[strides].astype(np.uint32)
             for name in stacked.keys() & {f"{path}.bets.{field}" for field in BET.names or ()}:
                 found[name] = stacked[name][..., : bank.bets.shape[1]]
+    for name in stacked:
+        if name.endswith("performance.reference"):  # a season could make its hits negative
+            found[name] = stacked[name].clip(0)
     return found
 
 
