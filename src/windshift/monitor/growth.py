@@ -48,10 +48,14 @@ def larger_capacity(capacity: Capacity, reason: int) -> Capacity:
     )
 
 
-def with_rows(capacity: Capacity, rows: int) -> Capacity:
+def holding(capacity: Capacity, rows: int, classes: int = 0, slots: int = 0) -> Capacity:
     """As it would have grown by the time that it had had so many."""
     while capacity.rows < rows:
         capacity = larger_capacity(capacity, MORE_ROWS)
+    while capacity.classes < classes:
+        capacity = larger_capacity(capacity, MORE_CLASSES)
+    while capacity.slots < slots:
+        capacity = larger_capacity(capacity, MORE_SLOTS)
     return capacity
 
 

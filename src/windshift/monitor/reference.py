@@ -156,7 +156,8 @@ class Reference:
         by_index = {
             index: router.stream(self.keys[index]) for index in np.flatnonzero(own).tolist()
         }
-        pooled = router.new_stream(POOLED_KEY) if spec.roles.key else router.stream(None)
+        rows = sum(len(part.key) for part in self.parts)
+        pooled = router.new_stream(POOLED_KEY) if spec.roles.key else router.stream(None, rows)
         streams = [pooled, *by_index.values()]
         for stream in streams:
             stream.begin_reference()

@@ -16,7 +16,7 @@ from windshift.events import Event
 from windshift.method import Method
 from windshift.monitor.column_changes import finding_of
 from windshift.monitor.encoded_batch import OUTPUTS, EncodedBatch, new_batch
-from windshift.monitor.growth import memory_of, with_rows
+from windshift.monitor.growth import memory_of
 from windshift.monitor.id_index import IdIndex, RowIds
 from windshift.monitor.intake import OneRow
 from windshift.monitor.label_clock import Schedule, clocks
@@ -68,7 +68,7 @@ class Router:
     def new_stream(self, key: Any, rows: int = 0) -> Stream:
         number, spec, pooled = len(self.streams), self.spec, self.pooled
         if not pooled:
-            template = spec.template(capacity := with_rows(spec.first_capacity, rows))
+            template = spec.template(capacity := spec.capacity_for(spec.first_capacity, rows))
             return Stream(spec, key, number, capacity, template.block(template.blank(), {}))
         box = pooled.template.block(memory_of(pooled.box).copy(), {})
         stream = Stream(spec, key, number, pooled.capacity, box)

@@ -100,7 +100,7 @@ class Stream(StreamMemory):
     def reserve(self, rows: int) -> None:
         """Grow once for so many more rows, and not step by step."""
         if self.capacity.rows < rows:
-            self._enlarge(growth.with_rows(self.capacity, self.rows + rows))
+            self._enlarge(self.spec.capacity_for(self.capacity, self.rows + rows))
 
     def _enlarge(self, capacity: Capacity) -> None:
         self.scorecard.flush()  # the journal is filled from both ends

@@ -11,7 +11,7 @@ import numpy as np
 from windshift.auto.reviews import concerns
 from windshift.core.arrays import scalars
 from windshift.core.blocks import Template
-from windshift.core.layout import Capacity
+from windshift.core.layout import OWN_CATEGORIES, Capacity
 from windshift.core.random import generator
 from windshift.core.window import new_window
 from windshift.errors import require
@@ -22,6 +22,7 @@ from windshift.metrics.rows import CLASS_SCORES
 from windshift.monitor.bookkeeping import Bookkeeping
 from windshift.monitor.codebook import new_codebook
 from windshift.monitor.column_checks import new_column_checks
+from windshift.monitor.growth import holding
 from windshift.monitor.journal import NEVER, new_journal
 from windshift.monitor.label_queue import QUEUED, new_label_queue
 from windshift.monitor.loop import StreamState
@@ -184,6 +185,14 @@ class StreamSpec:
     def first_capacity(self) -> Capacity:
         capacity = Capacity(len(self.features.names))
         return capacity._replace(rows=_KEYED_ROWS) if self.roles.key else capacity
+
+    def capacity_for(self, capacity: Capacity, rows: int) -> Capacity:
+        """For a batch that is encoded, so that a large state is not copied for each new class."""
+        if self.roles.key or rows <= capacity.rows:  # a key may see few of the classes
+            return holding(capacity, rows)
+        classes = 0 if self.targets.is_regression else len(self.classes.values)
+        slots = sum(min(count, OWN_CATEGORIES) for count in self.features.category_counts())
+        return holding(capacity, rows, classes, slots)
 
     @cached_property
     def first_size(self) -> int:

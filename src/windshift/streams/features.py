@@ -85,6 +85,11 @@ class Features:
     def watched(self) -> list[AnyColumn]:
         return [each for each in self._active if not self._dropped.get(each.name)]
 
+    def category_counts(self) -> list[int]:
+        """How many each column of text is known to have."""
+        columns = (each for each in self.watched if isinstance(each, Column))
+        return [len(each.vocabulary.first) for each in columns if self.is_text[each.start]]
+
     def names_for(self, width: int) -> list[str]:
         """What to call the columns of rows that have no names."""
         known = self._active_names
