@@ -167,18 +167,29 @@ def plot(logs: list[Log], path: Path) -> None:
 TABLES = {each.__name__: each for each in (status, flips, breakage)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parser_for(tables: dict, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="each log's reference and production Parquet")
     parser.add_argument("--logs", nargs="*", default=LOGS)
-    parser.add_argument("--tables", nargs="*", choices=TABLES, default=TABLES)
+    parser.add_argument("--tables", nargs="*", choices=tables, default=tables)
     parser.add_argument("--trials", type=int, default=20, help="for each log and kind of fault")
-    parser.add_argument("--plot", type=Path, help="an HTML page of the errors under the events")
-    options = parser.parse_args()
+    return parser
+
+
+def print_tables(tables: dict, options: argparse.Namespace) -> list[Log]:
+    """Returns the logs that were read for them."""
     logs = [Log.read(options.folder, name) for name in options.logs]
     for name in options.tables:
-        lines = list(TABLES[name](logs, options.trials))
+        lines = list(tables[name](logs, options.trials))
         print_table(list(lines[0]), (line.values() for line in lines))
+    return logs
+
+
+def main() -> None:
+    parser = parser_for(TABLES, __doc__)
+    parser.add_argument("--plot", type=Path, help="an HTML page of the errors under the events")
+    options = parser.parse_args()
+    logs = print_tables(TABLES, options)
     if options.plot:
         plot(logs, options.plot)
 

@@ -3,16 +3,13 @@
 Usage: python -m benchmarks.segments DIR [--logs NAME ...] [--tables NAME ...] [--trials N]
 """
 
-import argparse
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import windshift as ws
-from benchmarks.peers import print_table
-from benchmarks.real_logs import LOGS, ROLES, Log
+from benchmarks.real_logs import ROLES, Log, parser_for, print_tables
 
 REFERENCE, ONSET, ROWS = 4000, 6000, 9000
 USUAL, HURT, SHARE = 0.08, 0.7, 0.03
@@ -116,18 +113,5 @@ def ranking(logs: list[Log], trials: int) -> Iterator[dict]:
 TABLES = {each.__name__: each for each in (segments, ranking)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="each log's reference and production Parquet")
-    parser.add_argument("--logs", nargs="*", default=LOGS)
-    parser.add_argument("--tables", nargs="*", choices=TABLES, default=TABLES)
-    parser.add_argument("--trials", type=int, default=20, help="for each log")
-    options = parser.parse_args()
-    logs = [Log.read(options.folder, name) for name in options.logs]
-    for name in options.tables:
-        lines = list(TABLES[name](logs, options.trials))
-        print_table(list(lines[0]), (line.values() for line in lines))
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(TABLES, parser_for(TABLES, __doc__).parse_args())
