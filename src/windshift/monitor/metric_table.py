@@ -94,7 +94,7 @@ def _standard_before(windows: Windows, row: float) -> Baseline:
 def _caveats(windows: Windows, recent: Rows) -> list[str]:
     rows, caveats = recent.predicted(), []
     if windows.fair_age:
-        caveats.append("Labels come sooner for some classes, so the newest do not count yet.")
+        caveats.append("Some labels come sooner than others, so the newest do not count yet.")
     if len(windows.fair(recent).labelled()):
         return caveats
     has_labels = len(windows.latest_labels(1))
