@@ -38,6 +38,19 @@ class Sample:
     all_after: Floats
     name_of: Callable[[float], str] | None = None  # for categories
 
+    @classmethod
+    def of_lengths(cls, title: str, before: Floats, after: Floats) -> "Sample":
+        """Of a text column's free texts, which are kept as minus their lengths."""
+        before, after = (np.where(each < 0, -each, np.nan) for each in (before, after))
+        return cls(title, before, after)
+
+    @classmethod
+    def of_categories(
+        cls, title: str, before: Floats, after: Floats, name_of: Callable[[float], str]
+    ) -> "Sample":
+        """Of a text column's tokens. All its free texts are one category."""
+        return cls(title, np.maximum(before, -1), np.maximum(after, -1), name_of)
+
     @cached_property
     def before(self) -> Floats:
         return self.all_before[~np.isnan(self.all_before)]

@@ -352,7 +352,7 @@ class Incidents:
             self.scalars.hits, self.scalars.count = change.after * change.labels, change.labels
             history.target = self.performance.usual(signal) if known else float(change.before)
             if signal == OVERALL and self.scalars.deployed and not self.scalars.has_reference:
-                history.target = min(history.target, guessing_errors(self.performance))
+                history.target = min(history.target, self.performance.guessing_errors())
         history.worst = max(history.worst, float(change.after))
         resume(self.performance, history)
 
@@ -396,10 +396,6 @@ class Incidents:
 def furthest(progress: Floats) -> tuple[int, int]:
     """The signal and the bet that have come furthest."""
     return divmod(int(progress.argmax()), progress.shape[1])
-
-
-def guessing_errors(performance: Performance) -> float:
-    return 1 - 1 / max(int(performance.scalars[0].classes), 2)
 
 
 def _rate(hits: float, observations: float) -> float:

@@ -10,6 +10,7 @@ from windshift.auto.columns import EARLY, NO_STEP, RECENT, REFIT, SCORE, UNIT
 from windshift.auto.evidence import SUSPICIOUS, restart
 from windshift.auto.figures import Figure, Sample, are_swapped, correlation, may_be_swapped
 from windshift.auto.input_alarms import BREAKAGE, Alarm, restart_feature, restart_shares
+from windshift.auto.outcomes import SHOWN_CLASSES
 from windshift.auto.shares import Shares
 from windshift.auto.signals import COLUMN_SIGNALS, STRIDES
 from windshift.auto.vectors import KEPT
@@ -21,7 +22,6 @@ from windshift.method import StreamView
 
 FALSE_NAMES = 0.01  # the share of the columns named beside the main one that did not move
 MOST_DRAWN = 4  # columns
-SHOWN_CLASSES = 12
 STANDS_OUT = 2.0  # standard deviations of a row's novelty
 LEAST_SWAP = 0.25  # the distance from its past at which a column may hold another's values
 
@@ -276,10 +276,9 @@ class InputChange:
             return Sample(title, before, after)
         is_free_text = np.count_nonzero(after < 0) > len(after) / 2
         if is_free_text and self.main.kind not in (kinds.BLANK, kinds.SHARE):
-            before, after = (np.where(each < 0, -each, np.nan) for each in (before, after))
-            return Sample(f"the length of {title}", before, after)
+            return Sample.of_lengths(f"the length of {title}", before, after)
         name_of = partial(token_name, self.stream, int(self.watcher.features[column - 1]))
-        return Sample(title, np.maximum(before, -1), np.maximum(after, -1), name_of)
+        return Sample.of_categories(title, before, after, name_of)
 
     def _feature(self, alarm: Alarm) -> str | None:
         if alarm.source == "embeddings":

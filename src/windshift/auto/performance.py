@@ -161,6 +161,9 @@ class Performance(NamedTuple):
     def usual(self, signal: int) -> float:
         return rate_of(self.reference[signal, HITS], self.reference[signal, COUNT])
 
+    def guessing_errors(self) -> float:
+        return 1 - 1 / max(int(self.scalars[0].classes), 2)
+
     def rank(self, now: Any) -> int:
         """Pair a label with the last unpaired one of the other class: 1 - AUC of pairs go wrong."""
         s, score = self.scalars[0], now.score
@@ -277,7 +280,7 @@ def _bet_on_harm(state: Performance, every: float) -> None:
     s, bet, reference = state.scalars[0], state.bank.bets[OPENING, 0], state.reference[OVERALL]
     usual, allowance = state.usual(OVERALL), state.bank.signals[OVERALL].allowance
     if s.deployed and not s.has_reference:  # a first stretch vouches for nothing worse than chance
-        usual = min(usual, 1 - 1 / max(s.classes, 2))
+        usual = min(usual, state.guessing_errors())
     if s.lead >= 0 or reference[COUNT] < WARM_UP or usual + HARM >= 1:
         withdraw(bet)
         return

@@ -4,7 +4,7 @@ from typing import Literal
 
 from windshift.auto import outcomes
 from windshift.auto.history import SUSTAINED, History
-from windshift.auto.incidents import LIKELY, NOTABLE, guessing_errors
+from windshift.auto.incidents import LIKELY, NOTABLE
 from windshift.auto.onsets import standard_errors
 from windshift.auto.performance import COUNT, FEW_LABELS, OPENING, OVERALL
 from windshift.method import StreamView
@@ -28,7 +28,7 @@ def plain_status(stream: StreamView) -> Status:
     current, reference = (f"{measure.of(each):.1%}" for each in (rate, usual))
     summary = f"{measure.subject} is {current} on the last {len(hits):,} labels, "
     summary += f"against a reference of {reference}"
-    beats_guessing = standard_errors(rate, guessing_errors(performance), len(hits)) <= -LIKELY
+    beats_guessing = standard_errors(rate, performance.guessing_errors(), len(hits)) <= -LIKELY
     is_in_doubt = True
     if record.stopped:
         summary = f"No label has come for the last {record.silence:,} rows; before that, "

@@ -55,7 +55,8 @@ class Comparison:
         if reference and isinstance(stream.watcher, AutoWatcher):
             self._read(reference)
         self.distances = [_distance(each) for each in self.samples]
-        self.moved = [_has_moved(each, len(self.samples)) for each in self.samples]
+        least = (_least_move(each, len(self.samples)) for each in self.samples)
+        self.moved = [gap > bound for gap, bound in zip(self.distances, least, strict=True)]
         sizes = np.abs(self.effects) if len(self.effects) else np.zeros(len(self.samples))
         self.order = np.lexsort(np.array([self.distances, sizes, self.moved]))[::-1].tolist()
 
@@ -117,17 +118,16 @@ class Comparison:
             self.parts = row_parts(self.metric, *pairs[:, labelled])
             self.effects = effects_of(self.samples, labelled, self.parts)
 
-    def _sample(self, feature: int, *sides: np.ndarray) -> Sample:
+    def _sample(self, feature: int, before: np.ndarray, after: np.ndarray) -> Sample:
         """A category is its token, and a free text minus its length."""
-        name, (before, after) = self.stream.feature_name(feature), sides
+        name = self.stream.feature_name(feature)
         if not self.stream.layout.categories[feature]:
             return Sample(name, before, after)
         if np.mean(before < 0) > np.mean(before > 0):
             self.lengths.add(name)
-            before, after = (np.where(each < 0, -each, np.nan) for each in sides)
-            return Sample(name, before, after)
+            return Sample.of_lengths(name, before, after)
         name_of = partial(token_name, self.stream, feature)
-        return Sample(name, np.maximum(before, -1), np.maximum(after, -1), name_of)
+        return Sample.of_categories(name, before, after, name_of)
 
     def _line(self, at: int) -> dict[str, Any]:
         sample = self.samples[at]
@@ -152,7 +152,8 @@ class Comparison:
         history = self.windows.history
         before, after = history.baseline.rows, history.open.latest(self.rows)
         outputs = (before.score, after.score), (before.prediction, after.prediction)
-        return not any(_has_moved(Sample("", *each), len(outputs)) for each in outputs)
+        samples = [Sample("", *each) for each in outputs]
+        return not any(_distance(each) > _least_move(each, len(samples)) for each in samples)
 
     def _shown(self, change: float) -> str:
         if self.metric == "mae":
@@ -174,11 +175,11 @@ def _distance(sample: Sample) -> float:
     return float(np.abs(np.subtract(shift.before, shift.after)).max())
 
 
-def _has_moved(sample: Sample, features: int) -> bool:
-    """By the bound of Dvoretzky, Kiefer and Wolfowitz."""
+def _least_move(sample: Sample, features: int) -> float:
+    """The distance that counts as one, by the bound of Dvoretzky, Kiefer and Wolfowitz."""
     spread = 1 / len(sample.all_before) + 1 / len(sample.all_after)
     chance = math.sqrt(math.log(2 * features / BY_CHANCE) / 2 * spread)
-    return _distance(sample) > max(chance, SMALLEST_MOVE)
+    return max(chance, SMALLEST_MOVE)
 
 
 def _is_beyond(sample: Sample) -> bool:

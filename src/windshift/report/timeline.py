@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windshift.metrics.catalog import shown
+from windshift.metrics.sums import window_means
+from windshift.metrics.windows import FIGURES
 from windshift.overview import KeyOverview
 from windshift.report.ranking import Standing, losses
 from windshift.report.wording import tone
-
-FIGURES = ("realized", "estimate", "low", "high")
 
 
 def timeline(key: Standing, table: pa.Table | None, points: int, detailed: bool) -> dict[str, Any]:
@@ -42,14 +42,10 @@ def _metric(table: pa.Table, name: str, points: int) -> dict[str, Any] | None:
     table = table.filter(pc.field("metric") == name)
     pooled = math.ceil(len(table) / points)
     firsts = np.arange(0, len(table), pooled)
-    figures = {}
+    sizes, figures = np.diff(firsts, append=len(table)), {}
     for figure in FIGURES:
         values = table[figure].to_numpy()
-        known = np.isfinite(values)
-        with np.errstate(invalid="ignore"):
-            means = np.add.reduceat(np.where(known, values, 0), firsts) / np.add.reduceat(
-                known, firsts
-            )
+        means = window_means(np.where(np.isfinite(values), values, np.nan), sizes)
         figures[figure] = _rounded(means)
     if figures["low"] == figures["high"]:  # every row has a label
         figures = {"realized": figures["realized"]}

@@ -222,9 +222,7 @@ def _number_lists(members: Members, which: np.ndarray) -> pa.Array:
     text = items.values(np.arange(len(items.kinds)))
     lengths = np.zeros(len(which), np.int64)
     lengths[is_list] = items.counts
-    try:
-        numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
+    if (numbers := spellings.plain_numbers(text)) is None:
         is_word = pc.invert(pc.match_substring_regex(text, spellings.PLAIN_NUMBER)).fill_null(False)
         owners = np.repeat(np.arange(len(which)), lengths)
         lengths[owners[is_word.to_numpy(zero_copy_only=False)]] = 0
