@@ -61,6 +61,7 @@ def test_labels_and_predictions_with_no_class_in_common_are_refused(watched, wor
         ([-1, 1], [0, 1]),
         ([1, 2], [0, 1]),
         (["fraud", "legit"], ["fraud", "not_fraud"]),
+        (["ok", "fraud"], ["ok", "attack"]),
         ([1, 2, 3], [0, 1, 2]),
         ([0, 1, 2, 3], [1, 2, 3, 4]),
         ([1, 2, 3], [0, 1, 1]),
@@ -79,6 +80,8 @@ def test_two_codings_that_share_some_classes_are_refused(watched, y, prediction)
         ([0, 1, 2], [1, 1, 2], False),
         ([1, 1, 2], [0, 1, 2], False),
         (["a", "b", "c"], ["a", "b", "unsure"], True),
+        (["ok", "ok", "fraud"], ["ok", "ok", "unknown"], True),
+        ([0, 0, 0, 1], [0, 0, 0, -1], True),
     ],
 )
 def test_a_model_that_never_predicts_some_class_is_watched(watched, y, prediction, is_noted):

@@ -194,15 +194,15 @@ class Classes:
     def _require_one_coding(self) -> None:
         """A model may never predict some class, and may predict one that is never true.
 
-        Both at once show two codings, unless the columns agree on enough else. The codes cannot
-        be matched: beside 0/1, the 1 of 1/2 may be either class.
+        Both at once may be a model that abstains, or two codings, which the names must show. The
+        codes cannot be matched: beside 0/1, the 1 of 1/2 may be either class.
         """
         labels, predictions = self._met
         if min(len(labels), len(predictions)) < 2 or not all(self._unshared()):
             return
         if labels.keys().isdisjoint(predictions):
             fault = "have no class in common"
-        elif len(labels) == len(predictions) == 2:
+        elif self._name_one_side_twice():
             fault = "have only one class in common"
         elif self._are_offset():
             fault = "start from different numbers"
@@ -212,6 +212,13 @@ class Classes:
         raise InputError(
             f"the labels ({shown[0]}) and the predictions ({shown[1]}) {fault}: spell them alike"
         )
+
+    def _name_one_side_twice(self) -> bool:
+        """Whether each has two classes, and they differ only in a name for the same side."""
+        labels, predictions = ({canonical(self.values[n]) for n in met} for met in self._met)
+        shared, others = labels & predictions, labels ^ predictions
+        is_alike = shared <= _POSITIVE or others <= _POSITIVE or others <= _NEGATIVE
+        return len(labels) == len(predictions) == 2 and is_alike
 
     def _are_offset(self) -> bool:
         """Whether one counts from 0 and the other from 1, or they are as -1/0/1 is to 0/1/2.
