@@ -188,3 +188,32 @@ def test_a_run_may_stop_anywhere_in_a_compacted_partition(columns, monkeypatch):
     for taken, chunk in enumerate(chunks, 1):
         rows = rows_of([*chunks[:taken], *read("log", columns, chunk.position)])
         assert sorted(int(row["id"]) for row in rows) == list(range(200, 300))
+
+
+def test_short_files_of_alike_rows_are_known_together():
+    labels, runs = ROWS.select(["label"]), Runs(PLAIN)
+    for part in range(8):
+        put(f"part/{part}.csv", labels[3 * part : 3 * part + 3])
+    runs.rows()
+    shutil.rmtree("log")
+    put("all.parquet", labels[:30])
+    assert [int(row["label"]) for row in runs.rows()] == labels["label"][24:30].to_pylist()
+
+
+def test_a_short_file_that_is_deleted_takes_no_new_rows_with_it():
+    labels, runs = pa.table({"label": [0, 0, 1]}), Runs(PLAIN)
+    for day in range(4):
+        shutil.rmtree("log", ignore_errors=True)
+        put(f"{day}.csv", labels)
+        assert len(runs.rows()) == 3
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_rows_that_were_edited_in_a_compaction_are_said_to_count_twice(caplog, every):
+    for part in range(3):
+        put(f"{part}.csv", ROWS[300 * part : 300 * part + 300])
+    (runs := Runs(PLAIN)).ids()
+    shutil.rmtree("log")
+    put("all.csv", shuffled(ROWS.set_column(1, "at", [N // 7 + (N % every == 0)])))
+    assert runs.ids() == list(range(0, 900, every))
+    assert f"{900 // every} rows of theirs cannot be found in log" in caplog.text

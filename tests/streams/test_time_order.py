@@ -178,3 +178,38 @@ def test_a_malformed_row_is_set_aside_once_while_other_rows_wait(tmp_path, monke
     for i, chunk in enumerate(chunks):
         resumed = list(read(path, WITH_IDS, chunk.position, set_aside=True))
         assert outcome(resumed) == outcome(chunks[i + 1 :])
+
+
+def exports(tmp_path, *parts):
+    """How many rows are read from files of these lines, a run for each."""
+    position, count = {}, 0
+    for number, lines in enumerate(parts):
+        path = write(tmp_path, "t,id\n" + "".join(lines), f"{number}.csv")
+        chunks = list(read(path, NO_IDS, position))
+        position, count = chunks[-1].position, count + len(ids(chunks))
+    return count
+
+
+def test_rows_with_no_time_may_stand_last_in_each_export(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "CHUNK_ROWS", 50)
+    lines = [f"{n if n % 10 else ''},{n}\n" for n in ROWS]
+    parts = [sorted(part, key=lambda line: line[0] == ",") for part in (lines[:400], lines[200:])]
+    assert exports(tmp_path, *parts) == 600
+
+
+@pytest.mark.parametrize(("stop", "start"), [(402, 201), (300, 300)])
+def test_alike_rows_with_no_time_go_by_their_neighbours(tmp_path, stop, start):
+    lines = [f"{'' if n % 3 == 1 else n},{n % 50}\n" for n in ROWS]
+    assert exports(tmp_path, lines[start:], lines[:stop]) == 600
+
+
+def test_alike_rows_with_no_time_in_a_shuffled_overlap_are_in_doubt(tmp_path, caplog):
+    lines = [f"{'' if n % 3 == 1 else n},{n % 2}\n" for n in ROWS]
+    exports(tmp_path, lines[:400], [lines[n] for n in jittered(ROWS[200:], 1e6)])
+    assert "only --id could show to be new or not: passed over" in caplog.text
+
+
+def test_a_late_row_does_not_hide_an_overlap_of_varied_rows(tmp_path, caplog):
+    lines = [f"{n},{n}\n" for n in ROWS]
+    assert exports(tmp_path, lines[:300] + lines[301:400], lines[200:]) == 600
+    assert "1 row that only --id could show to be new or not: taken as new" in caplog.text

@@ -29,13 +29,17 @@ class Digest(NamedTuple):
     first: tuple[int, ...] = ()  # hashes
 
     def extended(self, hashes: np.ndarray, times: Floats) -> "Digest":
-        ordered = int((hashes * powers(len(hashes))).sum()) * pow(_BASE, self.rows, WORD)
+        total, ordered = int(hashes.sum()), int((hashes * powers(len(hashes))).sum())
+        latest, first = float(np.fmax.reduce(times, initial=UNTIMED)), hashes[:FIRST_ROWS].tolist()
+        return self.joined(Digest(len(hashes), total, ordered, latest, first))
+
+    def joined(self, later: "Digest") -> "Digest":
         return Digest(
-            self.rows + len(hashes),
-            (self.total + int(hashes.sum())) % WORD,
-            (self.ordered + ordered) % WORD,
-            float(np.fmax.reduce(times, initial=self.latest)),
-            (*self.first, *hashes[:FIRST_ROWS].tolist())[:FIRST_ROWS],
+            self.rows + later.rows,
+            (self.total + later.total) % WORD,
+            (self.ordered + later.ordered * pow(_BASE, self.rows, WORD)) % WORD,
+            max(self.latest, later.latest),
+            (*self.first, *later.first)[:FIRST_ROWS],
         )
 
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from windshift.core.arrays import Flags, Floats
+from windshift.core.arrays import Floats
 from windshift.errors import require
 from windshift.overview import counted
 from windshift.streams.files.formats import file_chunks
-from windshift.streams.files.overlap import RecentRows
+from windshift.streams.files.overlap import Overlap, RecentRows
 from windshift.streams.files.progress import Progress, log
 from windshift.streams.files.sorting import SortBuffer, TimedRows
 from windshift.streams.files.time_column import UNTIMED, TimeColumn
@@ -131,20 +131,22 @@ class TimeOrder:
         own_times = [self._time.seconds(run.rows) for run in runs]
         hashes = np.concatenate([*map(recent.hashes, (run.rows for run in runs), own_times)])
         times = np.concatenate([run.times for run in runs])
-        repeats, labelled = np.zeros((2, len(times)), bool)
+        overlap = Overlap(*np.zeros((3, len(times)), bool))
         if overlap_ends > -math.inf:
-            own = np.concatenate(own_times)
-            early = _may_overlap(own, hashes, overlap_ends)
-            repeats[early], labelled[early] = recent.repeats(
-                hashes[early], times[early], own[early]
-            )
+            batches = [run.rows for run in runs]
+            overlap = recent.overlap(batches, hashes, times, np.concatenate(own_times))
+        repeats, labelled, doubtful = overlap
         if repeats.any():
             self._repeats += int(repeats.sum())
             rows = counted(int(repeats.sum()), "row")
             gained = f", but for {counted(int(labelled.sum()), 'new label')}" * bool(labelled.any())
             self.progress.warn(f"overlaps what was read before: passed over {rows}{gained}.")
-            self.progress.files.is_edited = False
+            self.progress.files.is_edited &= bool((doubtful & ~repeats).any())
         self.progress.refuse_if_edited()
+        if doubtful.any():
+            rows = counted(int(doubtful.sum()), "row")
+            taken = "passed over" if repeats[doubtful].all() else "taken as new"
+            self.progress.warn(f"has {rows} that only --id could show to be new or not: {taken}.")
         # A reference need have no time, and its ids may then start again in each file.
         is_timed = (
             bool(self._time.style) or self._time.name in self.progress.schema.columns.required
@@ -184,15 +186,6 @@ class TimeOrder:
         return Chunk(
             rows, self._position | {"handed_on": handed_on}, done, repeats=repeats, **others
         )
-
-
-def _may_overlap(times: Floats, hashes: np.ndarray, until: float) -> Flags:
-    """A row with no time may, if it stands next to one that may, or cannot match by chance."""
-    early, blank = times <= until, ~np.isfinite(times)
-    if len(np.unique(hashes[blank])) == blank.sum():
-        return early | blank
-    before, after = _filled(times, -math.inf), _filled(times[::-1], math.inf)[::-1]
-    return np.minimum(before, after) <= until
 
 
 def _filled(times: Floats, before: float) -> Floats:

@@ -28,6 +28,12 @@ class _Block(NamedTuple):
     text: str  # the hashes as they are saved
 
 
+class Overlap(NamedTuple):
+    repeats: Flags
+    labelled: Flags  # the repeats that have gained a label since
+    doubtful: Flags  # those that may be repeats or new, for all that their cells show
+
+
 class RecentRows:
     """A hash of each of the latest rows, and the span of time of those before them."""
 
@@ -84,29 +90,61 @@ class RecentRows:
             span = [*self._forgotten, *blocks.pop(oldest)[:2]]
             self._forgotten = [min(span), max(span)]
 
-    def repeats(self, hashes: np.ndarray, times: Floats, own: Floats) -> tuple[Flags, Flags]:
-        """Which of one file's rows were read from another, and which have gained a label since.
+    def overlap(
+        self, batches: list[pa.RecordBatch], hashes: np.ndarray, times: Floats, own: Floats
+    ) -> Overlap:
+        """Of one file's rows, in its order, with those that were read from other files.
 
         A row with no time of its `own` has a neighbour's, which may differ from file to file.
         """
         timed, none = np.isfinite(own), np.zeros(len(hashes), bool)
-        first, last = own.min(initial=np.inf), own.max(initial=-np.inf)
-        first, last = (first, last) if timed.all() else (-np.inf, np.inf)
+        first, last = (own.min(), own.max()) if timed.all() else (-np.inf, np.inf)
         near = [b.hashes for b in self._blocks if b.last >= first and b.first <= last]
         known, rows = np.concatenate([np.empty(0, np.uint64), *near]), hashes | _LABELLED
-        known = known[pc.is_in(known | _LABELLED, pa.array(rows)).to_numpy(zero_copy_only=False)]
+        if near:
+            is_here = pc.is_in(known | _LABELLED, pa.array(rows))
+            known = known[is_here.to_numpy(zero_copy_only=False)]
         if not len(known):
-            return none, none
+            return Overlap(none, none, none)
         start, stop = self._forgotten or (np.inf, np.inf)
         forgotten = (times >= start) & (times <= stop) & (times < self.latest)
         if self._identity:
             found = np.isin(rows, known | _LABELLED)
-            return found | forgotten, found & (hashes == rows) & ~np.isin(hashes, known)
+            labelled = found & (hashes == rows) & ~np.isin(hashes, known)
+            return Overlap(found | forgotten, labelled, none)
+        timed &= own != 0  # which is hashed as no time is
         found = _matched(hashes, known)
         matched = own[found & timed]
         within = (own > matched.min(initial=np.inf)) & (own < matched.max(initial=-np.inf))
-        is_proof = len(np.unique(known)) >= PROOF_ROWS and not (within & ~found & ~forgotten).any()
-        return found | forgotten if is_proof else none, none
+        gaps = within & timed & ~found & ~forgotten  # rows that came late, or were edited
+        is_long = len(pc.unique(hashes[found & timed])) >= PROOF_ROWS
+        cells = np.concatenate([self.hashes(each, np.zeros(len(each))) for each in batches])
+        if are_varied(len(pc.unique(cells)), len(cells)):
+            if is_long or _longest_run(found) >= PROOF_ROWS:
+                return Overlap(found | forgotten, none, gaps)
+        elif is_long and not gaps.any():  # such rows match by chance, but not all of a span's
+            blanks = ~timed & ~forgotten & _may_repeat(found & timed, timed)
+            found[~timed] = False
+            found[blanks] = _matched(hashes[blanks], known)
+            return Overlap(found | forgotten, none, found & blanks)
+        return Overlap(none, none, found if is_long else none)
+
+
+def are_varied(different: int, rows: int) -> bool:
+    """Whether rows differ so much that one which equals an earlier one is that row."""
+    return different >= max(PROOF_ROWS, 0.99 * rows)
+
+
+def _longest_run(flags: Flags) -> int:
+    return int(np.diff(np.flatnonzero(~np.pad(flags, 1))).max()) - 1
+
+
+def _may_repeat(repeats: Flags, timed: Flags) -> Flags:
+    """Where a row with no time may be a repeat: among or next to those, if not all stand apart."""
+    before = np.cumsum(timed)  # how many timed rows
+    first, last = before[repeats][[0, -1]]
+    stand_apart = np.isin(before[~timed], [0, before[-1]]).all()  # as SQL sorts nulls
+    return ((before >= first - 1) & (before <= last)) | stand_apart
 
 
 def row_hashes(rows: pa.RecordBatch, times: Floats) -> np.ndarray:

@@ -24,7 +24,7 @@ HEAD_BYTES = 4096
 MARK_BYTES = 1024
 SETTLE_SECONDS = 2
 _SAMPLE_BYTES = 1 << 20
-_CHANCE_BITS = 10  # files may be taken for copies by chance in one stream of 2 ** 10
+CHANCE_BITS = 10  # files may be taken for copies by chance in one stream of 2 ** 10
 
 
 class FilePositions:
@@ -76,6 +76,7 @@ class FilePositions:
             self.entry = {**known, "rows": row_count(known)}
         self.entry = {**self.entry, "path": path, "stamp": stamp, "inode": _inode(file)}
         self.entry.pop("compacted", None)
+        self.entry.pop("deleted", None)
         if file.in_folder:
             self.entry["partition"] = file.partition
 
@@ -120,7 +121,7 @@ class FilePositions:
     def _longest_prefix(self, content: Content, own: Entry | None, file: Location) -> Entry | None:
         """The entry that covers the most rows at the start of this content, and not by chance."""
         proven = []
-        needed = _CHANCE_BITS + 2 * math.log2(len(self.entries) or 1)  # any pair could match
+        needed = CHANCE_BITS + 2 * math.log2(len(self.entries) or 1)  # any pair could match
         for hashed, heads in self._by_head.items():
             pieces, start = content(hashed), b""
             enough = max(_SAMPLE_BYTES, max(heads))

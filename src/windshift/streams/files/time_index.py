@@ -68,7 +68,8 @@ def indexed(
 
 
 def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
-    index, last, rises, has_blanks = TimeIndex(path), np.empty(0), False, False
+    index, last = TimeIndex(path), np.empty(0)
+    rises = has_blanks = ends_blank = False
     with suppress(InputError):  # the reading proper reports it, after the rows before it
         for chunk in file_chunks(path, preview):
             origin, file = preview.files.origin, preview.location
@@ -77,6 +78,7 @@ def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
             index.has_faults |= bool(chunk.bad)
             times = np.concatenate([last, time.seconds(chunk.rows)])
             has_blanks |= bool(np.isnan(times).any())
+            ends_blank = bool(np.isnan(times[-1])) if len(chunk.rows) else ends_blank
             if len(times := times[np.isfinite(times)]):
                 steps, last = np.diff(times), times[-1:]
                 rises |= bool((steps > 0).any())
@@ -86,5 +88,5 @@ def _index(path: str, preview: Progress, time: TimeColumn) -> TimeIndex:
     index.earliest = list(accumulate(reversed(index.earliest), min))[::-1]
     index.is_reversed = not rises and not all(index.ordered)
     if has_blanks:
-        index.placed_from = index.lines[0] if rises else math.inf
+        index.placed_from = index.lines[0] if rises and not ends_blank else math.inf
     return index
