@@ -43,6 +43,17 @@ def test_with_the_task_amounts_are_read_as_other_numbers_are(log):
     assert 2000 <= first_event()["row"] < 2035
 
 
+@pytest.mark.parametrize(("spelling", "marks"), [("${:,.2f}", ".,"), ("{:,.0f}", ",.")])
+def test_formatted_amounts_show_the_task_too(log, spelling, marks):
+    table = (log[["forecast", "sold"]] * 20).map(spelling.format).assign(size="1.5")
+    table = table.map(lambda cell: cell.translate(str.maketrans(".,", marks)))
+    for name, rows in (("a.csv", table[:2995]), ("b.csv", table[2995:])):
+        rows.to_csv(name, index=False, sep=";")
+        said = invoke("watch", name, *ROLES, "--state", "s").stderr
+    mae = float(said.split("  MAE")[1].split()[0])
+    assert mae == pytest.approx(20 * (log.sold - log.forecast).abs().mean(), rel=0.01)
+
+
 @pytest.mark.parametrize("task", [(), ("--task", "regression")])
 def test_late_labels_over_two_runs(log, task):
     log[["id", "at", "sold"]].assign(at=log["at"] + 100).to_csv("labels.csv", index=False)

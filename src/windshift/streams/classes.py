@@ -244,7 +244,7 @@ class Classes:
             require(
                 sum(map(_is_fraction, self.numbers)) < MAX_FRACTIONS,
                 f"the labels or predictions look continuous (one is {name}), but were taken "
-                f"for classes: {_FOR_REGRESSION}",
+                f"for classes: give probabilities as the score (--score); {_FOR_REGRESSION}",
             )
         require(
             len(self.values) < MAX_CLASSES,

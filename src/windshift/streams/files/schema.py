@@ -25,12 +25,14 @@ from windshift.streams.files.cells import (
 from windshift.streams.files.spellings import TIMESTAMP
 from windshift.streams.missing import MISSING, NOT_A_VALUE
 from windshift.streams.source import DOUBTFUL, MAX_COLUMNS, Columns, ReadOptions
+from windshift.streams.tasks import FEW_CLASSES
 
 SAMPLE_VALUES = 1000
 NUMBER, DATE, TEXT = "number", "date", "text"
 BLANKS = "blanks"  # nothing so far but None, - and the like, which were passed on as text
 LIST = "list of "  # and how many numbers
 TOO_WIDE = f"has more than the limit of {MAX_COLUMNS:,} columns"
+_CODE = r"^-?\d+([.,]00?)?$"  # a number that may well name a class
 _TRUTHS = pa.array(["true", "false"])
 
 
@@ -52,6 +54,10 @@ class Schema:
             **dict.fromkeys(columns.numeric, NUMBER),
             **dict.fromkeys((*columns.text, *columns.exact), TEXT),
         }
+        self.kinds |= {
+            n: NUMBER for n in columns.classes if saved.get("kinds", {}).get(n) == NUMBER
+        }
+        self._may_be_amounts = not self.names
         # Features that the options name, which some file of a new stream should have.
         named = {*columns.ignore, *columns.categorical}.difference(columns.optional)
         self.unseen = set() if self.names or columns.only else named
@@ -185,6 +191,8 @@ class Schema:
         for name, value in self._constants.items():
             count = len(next(iter(cells.values())))
             cells = {**cells, name: pa.repeat(pa.scalar(value, pa.string()), count)}
+        if self._may_be_amounts:
+            self._settle_amounts(cells)
         columns = {name: self._cleaned(name, cells[name]) for name in self.names}
         for name, column in columns.items():
             if self.kinds.get(name, BLANKS) == BLANKS and column.null_count < len(column):
@@ -228,7 +236,7 @@ class Schema:
         raw = cells.dictionary if coded else cells
         text = self.decoded_cells(raw) if raw.type == pa.binary() else raw.cast(pa.string())
         text = pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\ufeff")
-        if name in self.columns.classes and self._may_be_classes:
+        if name in self.columns.classes and self._may_be_classes and kind == TEXT:
             marked = pc.utf8_replace_slice(text, 0, 0, DOUBTFUL)
             text = pc.if_else(pc.is_in(text, self._missing[1:]), marked, text)
         text = nulled(text, self._missing[:1] if exact else self._missing)
@@ -255,6 +263,22 @@ class Schema:
 
     def _values(self, column: pa.Array) -> pa.Array:
         return nulled(column.cast(pa.string()), self._not_a_value)
+
+    def _settle_amounts(self, cells: Mapping[str, pa.Array]) -> None:
+        """Labels and predictions that are plainly amounts are read as the other numbers are."""
+        self._may_be_amounts, most = False, 0
+        for name in set(self.columns.classes).intersection(cells):
+            first = cells[name][:SAMPLE_VALUES]
+            first = first.dictionary_decode() if pa.types.is_dictionary(first.type) else first
+            if first.type != pa.binary():  # a typed column's numbers need no reading
+                return
+            text = pc.utf8_trim_whitespace(self.decoded_cells(first.unique()))
+            words = self._values(text).drop_null()
+            if min(spellings.numbers(words, mark).null_count for mark in ".,") > len(words) // 10:
+                return
+            most = max(most, pc.match_substring_regex(words, _CODE).false_count)
+        if most > FEW_CLASSES:
+            self.kinds |= dict.fromkeys(self.columns.classes, NUMBER)
 
     def _settle_kind(self, name: str, column: pa.Array, faults: Faults) -> None:
         if column.type == NUMBERS:
