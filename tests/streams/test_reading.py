@@ -486,3 +486,28 @@ def test_json_messages():
     rows, faults = resumed.convert([b'{"a": {"b": "x"}}', b'{"new": 1}', b'{\n"label": 1}'])
     assert rows.select(["label", "new"]).to_pydict() == {"label": [None, "1"], "new": [1, None]}
     assert list(faults) == [0] and "not a number" in faults[0]
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_files_that_were_joined_repeat_their_header(tmp_path, start):
+    assert rows_of(read(write(tmp_path, (start + CLEAN) * 3))) == ROWS * 3
+    assert len(rows_of(read(write(tmp_path, "0,1\n0,1\n1,1\n"), Columns(text=("1",))))) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"SQLite format 3\0\x10\0\x01\n", "sqlite:///FILE"),
+        (b'[{"label": 1}]', "JSON array"),
+        (b'[\n{"label": 1}\n]', "JSON array"),
+    ],
+)
+def test_a_file_of_another_kind_is_called_so(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        list(read(write(tmp_path, content, "log.json" if b"[" in content else "log.db")))
+
+
+def test_a_date_may_be_in_the_basic_format_of_iso_8601(tmp_path):
+    path = write(tmp_path, "at\n20240131T140509Z\n20240131T150509+0100\n")
+    moment = datetime(2024, 1, 31, 14, 5, 9, tzinfo=UTC)
+    assert rows_of(read(path, Columns(time="at"))) == [{"at": moment}] * 2

@@ -27,6 +27,7 @@ from windshift.streams.files.layout import (
 )
 from windshift.streams.files.lines import Lines, count_lines
 from windshift.streams.files.schema import Schema, folded
+from windshift.streams.files.spellings import looks_like_a_value
 from windshift.streams.source import MAX_COLUMNS, MAX_LINE_BYTES
 
 DELIMITERS = "\t;,|"  # in order of preference: a comma is likeliest to be there for other reasons
@@ -64,6 +65,10 @@ class Delimited(Layout):
         hint = " (if those are not its names, see --no-header, --names, --delimiter)"
         schema.adopt(self.names, hint if has_header else "")
         schema.expects_decimal_comma = self.delimiter == ";"
+        # Files that were joined repeat their header. One name, or numbers, could be a row.
+        self._header = b""
+        if len(header) > 1 and not all(map(looks_like_a_value, header)):
+            self._header = self.preamble.removeprefix(BOM_UTF8).splitlines()[-1]
         if has_header:
             self._pass_units(block[len(self.preamble) :])
 
@@ -87,6 +92,8 @@ class Delimited(Layout):
             self.preamble += b"".join(lines[:length])
 
     def quick(self, block: bytes, line_count: int) -> dict[str, pa.Array] | None:
+        if self._header and self._header in block:
+            return None
         quoted = b'"' in block
         if quoted:
             last = block[block.rfind(b"\n", 0, -1) + 1 :].splitlines(keepends=True)[-1:]
@@ -117,7 +124,8 @@ class Delimited(Layout):
                 self._rereads_left -= length
                 require(self._rereads_left > 0, "has too many quotes that are never closed")
                 continue
-            if fits and any(row[i].strip(" \t") for i in read):
+            is_header = lines[start].removeprefix(BOM_UTF8).rstrip(b"\r\n") == self._header
+            if fits and not is_header and any(row[i].strip(" \t") for i in read):
                 rows.append(row)
                 starts.append(start)
                 stops.append(span.stop)

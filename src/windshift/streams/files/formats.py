@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import PurePath
 
-from windshift.errors import InputError
+from windshift.errors import InputError, require
 from windshift.streams.files.lines import Lines
 from windshift.streams.files.parquet import parquet_chunks
 from windshift.streams.files.progress import Progress
@@ -62,6 +62,11 @@ def _format(path: str, source: Lines) -> str:
         block, shorter = source.peek_past(block), block
         if block == shorter or len(block) > 1 << 16:
             return "csv"
+    require(
+        b"\0" not in start[1].strip(b"\0"),
+        f"{source.name} is not text, Parquet or Excel: save it as one, "
+        "or give a SQLite file as sqlite:///FILE with --query",
+    )
     if start[1].lower().startswith((b"@relation", b"@attribute")):
         return "arff"
     return "jsonl" if suffix == "json" or re.match(rb'\{\s*["}]', start[1]) else "csv"

@@ -187,6 +187,8 @@ class JsonRows:
 
 
 def _why_invalid(line: bytes) -> str:
+    if line.removeprefix(BOM_UTF8).strip()[:2] in (b"[", b"[{"):
+        return "the line starts a JSON array, where JSON Lines has one object a line"
     too_deep = f"the line is nested deeper than the limit of {MAX_DEPTH}"
     try:
         value = json.loads(line.removeprefix(BOM_UTF8).decode(errors="replace"), parse_int=str)

@@ -22,6 +22,7 @@ _DATE = re.compile(
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?",
     re.ASCII,
 )
+_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(?=\d\d)")  # ISO 8601's basic format
 _PROBE = 20  # values to try first, since a cast is slow to fail
 _MONTHS = "january february march april may june july august september october november december"
 
@@ -97,6 +98,7 @@ def iso_dates(text: pa.Array) -> pa.Array | None:
 
 def date(text: str, order: str) -> datetime | None:
     """The moment in UTC, or None. `order`, dmy or mdy, matters only to such as 01/02/2024."""
+    text = _COMPACT.sub(r"\1-\2-\3T\4:\5:", text)
     if not (match := _DATE.fullmatch(text.lower())):
         return None
     day, separator, month, year, hour, minute, second, fraction, half, sign, *zone = match.groups()
@@ -124,7 +126,7 @@ def date(text: str, order: str) -> datetime | None:
 
 
 def has_zone(text: str) -> bool:
-    return bool(re.search(r"(?i):\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$", text))
+    return bool(re.search(r"(?i)(:|\dt)\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$", text))
 
 
 def formatted_date(text: str, pattern: str) -> datetime | None:
