@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from commands import LOG_OPTIONS, events_in, invoke, log_table
-from pyarrow import csv
+from pyarrow import csv, parquet
 
 import windshift as ws
 
@@ -144,3 +144,30 @@ def test_late_labels_are_matched_by_every_key_and_the_id():
 def test_the_memory_limit_reaches_the_sorting():
     options = [saved("log.csv", GOOD.take(np.arange(2000)[::-1])), "--time", "n"]
     assert "out of time order" in watch(*options, "--max-memory", "50000", status=2).stderr
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("runs", [[["1.csv"], ["2.csv"]], [["1.csv", "2.csv"]]])
+def test_labels_that_an_export_has_gained_count_before_its_new_rows(step, runs):
+    log = log_table()[:3000].append_column("at", [np.arange(3000)])
+    early = log[:2000].set_column(1, "y", pa.array(log["y"].to_pylist()[:1500] + [None] * 500))
+    saved("1.csv", early.take(np.arange(2000)[::step]))
+    saved("2.csv", log.take(np.arange(3000)[::step]))
+    for files in runs:
+        said = watch(*files, "--id", "n", "--time", "at", "--state", "s", "--events", "-")
+    (event,) = events_in(said.stdout)
+    assert event["direction"] == "worse" and abs(event["onset"] - 2000) < 20
+    assert "3,000 (100.0% of rows)" in said.stderr
+
+
+def test_codes_in_a_log_match_those_of_a_typed_reference():
+    table = GOOD.append_column("zip", [["01234", "90210"] * 1000]).drop_columns("n")
+    parquet.write_table(table, "good.parquet")
+    saved("log.csv", table)
+    assert not watch("log.csv", "--reference", "good.parquet", "--events", "-").stdout
+
+
+def test_a_span_on_times_that_are_not_dates_is_noted():
+    saved("log.csv", GOOD.append_column("day", [20260101 + np.arange(2000) // 100]))
+    assert "took them for seconds" in watch("log.csv", "--time", "day", "--window", "1d").stderr
+    assert "took them for seconds" not in watch("log.csv", "--time", "day").stderr

@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -126,6 +126,7 @@ class Job:
             if chunk.rows.num_rows:
                 rows = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
                 self.monitor.set_reference(**names.arguments(rows))
+                bookmark["codes"] = sorted({*bookmark.get("codes", ()), *_with_codes(rows)})
             self._set_aside(chunk, "reference rows")
         require(not self.skipped.failure, self.skipped.failure or "")
         bookmark["reference"] = paths
@@ -133,6 +134,7 @@ class Job:
     def _read_sources(self) -> None:
         bookmark, names = self.monitor.bookmark, self.names
         columns = names.of_rows(label_optional=self.labels is not None)
+        columns = replace(columns, codes=tuple(bookmark.get("codes", ())))
         start: Position | None = {} if self.state else None
         chunks = ReadAhead(self.source.read(columns, bookmark.get("rows", start)))
         self._feed = self.labels and LabelFeed(self.labels, names, bookmark.get("labels", start))
@@ -172,6 +174,8 @@ class Job:
 
     def _take_rows(self, chunk: Chunk) -> None:
         names, events = self.names, []
+        for labels in chunk.labelled_since:  # of earlier rows, so they count first
+            events += self._label(labels, None)
         if chunk.rows.num_rows:
             table = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
             arguments = names.arguments(table) | {"score": names.score}
@@ -181,8 +185,6 @@ class Job:
             if self.predictions:
                 ids = table[names.id] if names.id else None
                 self.predictions.write(_predictions(result, ids, arguments["key"]))
-        for labels in chunk.labelled_since:
-            events += self._label(labels, None)
         self.rows, self.done = self.rows + chunk.rows.num_rows, chunk.done
         self._finish(chunk, "rows", events)
 
@@ -249,6 +251,15 @@ class Job:
     def _close(self) -> None:
         for output in self._checkpoints.outputs if self._checkpoints.is_open else []:
             output.close()
+
+
+def _with_codes(rows: pa.Table) -> Iterator[str]:
+    """The columns of categories such as 01234, which a CSV file would give as numbers."""
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        if pa.types.is_dictionary(column.type):
+            words = column.chunk(0).dictionary
+            if pc.match_substring_regex(words, r"^0\d+$").true_count:
+                yield name
 
 
 def _predictions(result: Result, ids: Any, keys: Any) -> pa.Table:

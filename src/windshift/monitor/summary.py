@@ -38,6 +38,7 @@ def overview_of(router: Router, reference: Reference | None, **tables: Any) -> O
         _with_headlines(router.started, keys, reference)
         + _label_notes(router, keys)
         + _column_notes(router)
+        + _time_notes(router)
     )
     if pooled := router.pooled and sum(s.now.pooled_reference for s in for_reading(router.started)):
         notes.append(f"The pooled reference served for {counted(pooled, 'key')} with too few rows.")
@@ -163,6 +164,12 @@ def _label_notes(router: Router, keys: list[KeyOverview]) -> list[str]:
     if repeated := int(ids.repeated + (ids.shared if ids.keyless else 0)):
         notes.append(f"{counted(repeated, 'row')} reused an id; a label goes to the newest row.")
     return notes
+
+
+def _time_notes(router: Router) -> list[str]:
+    spec = router.spec
+    is_guessed = spec.roles.time == "number" and (spec.waits_by_clock or spec.window[1])
+    return ["The times are not dates, so spans such as 1d took them for seconds."] * is_guessed
 
 
 def _column_notes(router: Router) -> list[str]:

@@ -30,6 +30,7 @@ class Columns:
     optional: tuple[str, ...] = ()  # those of the above that the source may lack
     categorical: tuple[str, ...] = ()  # those that are features, which later files may lack
     classes: tuple[str, ...] = ()  # those in which NA and the like are DOUBTFUL instead of null
+    codes: tuple[str, ...] = ()  # features that are text, if they come and have no type yet
     identity: tuple[str, ...] = ()  # those that, with the time, show a row to be one read before
     label: str | None = None  # what such a row may have gained since
     only: bool = False  # leave out every column that is not named above

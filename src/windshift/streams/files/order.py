@@ -40,8 +40,7 @@ class TimeOrder:
         self._time = TimeColumn(columns.time, saved.get("time_style", ""))
         self._recent = RecentRows(columns, saved.get("recent", {}))
         self._remembers = progress.resumable or len(progress.locations) > 1
-        self._buffer = SortBuffer()
-        self._labelled_since: list[pa.RecordBatch] = []
+        self._buffer, self._labelled_since = SortBuffer(), SortBuffer()
         self._paths: list[str] = []
         self._position = saved  # the latest at which no row waited
         # By path: how far a stopped run had got since that position, and how far any has.
@@ -65,7 +64,9 @@ class TimeOrder:
             log.warning("The rows were not in order of %r, and were sorted.", self._time.name)
         if self._rows_late:
             rows = counted(self._rows_late, "row")
-            log.warning("Took %s timed before the last row of an earlier run.", rows)
+            has_ids = self.progress.schema.columns.identity
+            caution = "" if has_ids else " With no --id, a row that was edited counts twice."
+            log.warning("Took %s timed before the last row of an earlier run.%s", rows, caution)
 
     def _file(self, number: int, index: TimeIndex, later: float) -> Iterator[Chunk]:
         """`later` is the earliest time in the files after this one."""
@@ -157,7 +158,7 @@ class TimeOrder:
             is_remembered = (~repeats[part] | labelled[part]) & is_timed
             recent.add(hashes[part][is_remembered], run.times[is_remembered])
             if labelled[part].any():
-                self._labelled_since.append(run.where(labelled[part]).rows)
+                self._labelled_since.add(run.where(labelled[part]))
             yield run.where(~repeats[part])
 
     def _release(self, until: float) -> Iterator[Chunk]:
@@ -176,16 +177,14 @@ class TimeOrder:
             recent = {"time_style": self._time.style, "recent": self._recent.saved()}
             self._position = self.progress.position() | recent
             self._handed_on = dict(self._stopped_at)
-            labelled, self._labelled_since = self._labelled_since, []
-            yield self._chunk(rows, 0, labelled_since=labelled)
+            yield self._chunk(rows, 0)
 
-    def _chunk(self, rows: pa.RecordBatch, waiting: int, **others: Any) -> Chunk:
-        handed_on = {path: list(each) for path, each in self._handed_on.items()}
+    def _chunk(self, rows: pa.RecordBatch, waiting: int, bad: Sequence[BadRow] = ()) -> Chunk:
+        position = self._position | {"handed_on": {p: [*at] for p, at in self._handed_on.items()}}
         done = self._share_read * (1 - waiting / max(self._rows_read, 1))
+        labelled = self._labelled_since.release(math.inf, self.progress.chunk_rows())
         repeats, self._repeats = self._repeats, 0
-        return Chunk(
-            rows, self._position | {"handed_on": handed_on}, done, repeats=repeats, **others
-        )
+        return Chunk(rows, position, done, [*bad], repeats, [each.rows for each in labelled])
 
 
 def _filled(times: Floats, before: float) -> Floats:

@@ -50,6 +50,7 @@ class Schema:
         # Those being read now. `kinds` keeps those that have gone too.
         self.names: list[str] = [n for n in saved.get("names", []) if not columns.skips(n)]
         self.kinds: dict[str, str] = {
+            **dict.fromkeys(columns.codes, TEXT),
             **saved.get("kinds", {}),
             **dict.fromkeys(columns.numeric, NUMBER),
             **dict.fromkeys((*columns.text, *columns.exact), TEXT),
