@@ -171,3 +171,16 @@ def test_a_span_on_times_that_are_not_dates_is_noted():
     saved("log.csv", GOOD.append_column("day", [20260101 + np.arange(2000) // 100]))
     assert "took them for seconds" in watch("log.csv", "--time", "day", "--window", "1d").stderr
     assert "took them for seconds" not in watch("log.csv", "--time", "day").stderr
+
+
+def test_a_label_that_a_later_export_has_changed_corrects_the_first():
+    log = log_table()[:3000].append_column("at", [np.arange(3000)])
+    options = "--id", "n", "--time", "at", "--state", "s"
+    at_first = pa.chunked_array([*log["y"][:2000].chunks, *log["said"][2000:].chunks])
+    saved("log.csv", log.set_column(1, "y", at_first))
+    assert "Status: ok" in watch("log.csv", *options).stderr
+    changed = np.count_nonzero(at_first.to_numpy() != log["y"].to_numpy())
+    for name, rows in (("log.csv", log), ("again.csv", log[100:])):
+        saved(name, rows)
+        said = watch(name, *options).stderr
+        assert "Status: degraded" in said and f"{changed} received" in said

@@ -176,6 +176,7 @@ class Job:
         names, events = self.names, []
         for labels in chunk.labelled_since:  # of earlier rows, so they count first
             events += self._label(labels, None)
+            self.monitor.bookmark["relabelled"] = True
         if chunk.rows.num_rows:
             table = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
             arguments = names.arguments(table) | {"score": names.score}
@@ -189,13 +190,18 @@ class Job:
         self._finish(chunk, "rows", events)
 
     def _awaiting_labels(self, rows: pa.Table) -> pa.ChunkedArray | None:
-        """The ids of the rows whose labels may yet come. Each takes memory, so no others."""
+        """The ids of the rows whose labels may yet come or change. Each takes memory."""
         names, source = self.names, self.source
         if self.labels:
             return rows[names.id]
         is_exports = isinstance(source, Files) and (self.state or source.are_several)
         may_recur = is_exports or (self.state and not source.live)
-        if may_recur and names.id and names.time and names.label and rows[names.label].null_count:
+        if not (may_recur and names.id and names.time and names.label):
+            return None
+        # Ids are kept up to a limit for each key, so many keys wait for a sign that they need them.
+        if (self.state and not names.key) or self.monitor.bookmark.get("relabelled"):
+            return rows[names.id]
+        if rows[names.label].null_count:
             return pc.if_else(rows[names.label].is_null(), rows[names.id], None)
         return None
 

@@ -100,4 +100,4 @@ class Chunk:
     done: float | None = None  # the share of the source read, where its size is known
     bad: list[BadRow] = field(default_factory=list)  # set aside among these rows
     repeats: int = 0  # rows passed over since the last chunk, as another file had them
-    labelled_since: list["pa.RecordBatch"] = field(default_factory=list)  # handed on with no label
+    labelled_since: list["pa.RecordBatch"] = field(default_factory=list)  # earlier rows, relabelled

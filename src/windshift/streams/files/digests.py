@@ -76,7 +76,8 @@ class FolderRows:
 
     def remember(self, hashes: np.ndarray) -> None:
         if not self.time.name:  # else `TimeOrder` does
-            self.recent.add(hashes, np.full(len(hashes), max(self.recent.latest, 0) + 1))
+            order = np.full(len(hashes), max(self.recent.latest, 0) + 1)
+            self.recent.add(hashes, np.zeros(len(hashes), np.uint16), order)
 
     def has_repeats(self, path: str | None) -> bool:
         return path in self._repeats

@@ -155,8 +155,8 @@ class TimeOrder:
         start = 0
         for run in runs:
             part = slice(start, start := start + len(run))
-            is_remembered = (~repeats[part] | labelled[part]) & is_timed
-            recent.add(hashes[part][is_remembered], run.times[is_remembered])
+            kept = (~repeats[part] | labelled[part]) & is_timed
+            recent.add(hashes[part][kept], recent.labels(run.rows)[kept], run.times[kept])
             if labelled[part].any():
                 self._labelled_since.add(run.where(labelled[part]))
             yield run.where(~repeats[part])

@@ -25,12 +25,26 @@ class _Block(NamedTuple):
     first: float
     last: float
     hashes: np.ndarray
-    text: str  # the hashes as they are saved
+    labels: np.ndarray  # a short hash of each; 0 for none, or for one that was not kept
+    saved: list[Any]
+
+    @classmethod
+    def of(cls, first: float, last: float, hashes: np.ndarray, labels: np.ndarray) -> "_Block":
+        arrays = [hashes.astype("<u8"), labels.astype("<u2")][: 1 + int(labels.any())]
+        texts = [b64encode(each.data).decode() for each in arrays]
+        return cls(first, last, hashes, labels, [first, last, *texts])
+
+    @classmethod
+    def restored(cls, saved: list[Any]) -> "_Block":
+        first, last, text, *more = saved
+        hashes = np.frombuffer(b64decode(text), "<u8")
+        labels = np.frombuffer(b64decode(more[0]) if more else bytes(2 * len(hashes)), "<u2")
+        return cls(first, last, hashes, labels, saved)
 
 
 class Overlap(NamedTuple):
     repeats: Flags
-    labelled: Flags  # the repeats that have gained a label since
+    labelled: Flags  # the repeats that have gained a label since, or another
     doubtful: Flags  # those that may be repeats or new, for all that their cells show
 
 
@@ -40,15 +54,11 @@ class RecentRows:
     def __init__(self, columns: Columns, saved: Mapping[str, Any]) -> None:
         self._identity = columns.identity if columns.time else ()  # an id alone may recur
         self._time, self._label = columns.time, columns.label
-        self._blocks = [
-            _Block(first, last, np.frombuffer(b64decode(text), "<u8"), text)
-            for first, last, text in saved.get("blocks", [])
-        ]
+        self._blocks = [*map(_Block.restored, saved.get("blocks", []))]
         self._forgotten: list[float] = saved.get("forgotten", [])
 
     def saved(self) -> dict[str, Any]:
-        blocks = [[block.first, block.last, block.text] for block in self._blocks]
-        return {"blocks": blocks, "forgotten": self._forgotten}
+        return {"blocks": [block.saved for block in self._blocks], "forgotten": self._forgotten}
 
     @property
     def latest(self) -> float:
@@ -74,15 +84,21 @@ class RecentRows:
             total |= _is_label(rows[self._label])
         return total
 
-    def add(self, hashes: np.ndarray, times: Floats) -> None:
+    def labels(self, rows: pa.RecordBatch) -> np.ndarray:
+        """A short hash of each row's label, by which a change shows."""
+        if self._label not in rows.schema.names:
+            return np.zeros(len(rows), np.uint16)
+        return (_mixed(_bits(rows[self._label])) >> np.uint64(48)).astype(np.uint16)
+
+    def add(self, hashes: np.ndarray, labels: np.ndarray, times: Floats) -> None:
         if not len(times):
             return
         first, last, blocks = float(times.min()), float(times.max()), self._blocks
         if blocks and len(blocks[-1].hashes) < _BLOCK_ROWS:
             small = blocks.pop()
             first, last = min(first, small.first), max(last, small.last)
-            hashes = np.concatenate([small.hashes, hashes])
-        blocks.append(_Block(first, last, hashes, b64encode(hashes.astype("<u8").data).decode()))
+            hashes, labels = np.append(small.hashes, hashes), np.append(small.labels, labels)
+        blocks.append(_Block.of(first, last, hashes, labels))
         while True:
             oldest = min(range(len(blocks)), key=lambda index: blocks[index].last)
             if sum(len(b.hashes) for b in blocks) - len(blocks[oldest].hashes) < REMEMBERED_ROWS:
@@ -99,18 +115,20 @@ class RecentRows:
         """
         timed, none = np.isfinite(own), np.zeros(len(hashes), bool)
         first, last = (own.min(), own.max()) if timed.all() else (-np.inf, np.inf)
-        near = [b.hashes for b in self._blocks if b.last >= first and b.first <= last]
-        known, rows = np.concatenate([np.empty(0, np.uint64), *near]), hashes | _LABELLED
-        if near:
-            is_here = pc.is_in(known | _LABELLED, pa.array(rows))
-            known = known[is_here.to_numpy(zero_copy_only=False)]
-        if not len(known):
+        near = [b for b in self._blocks if b.last >= first and b.first <= last]
+        if not near:
+            return Overlap(none, none, none)
+        known, rows = np.concatenate([b.hashes for b in near]), hashes | _LABELLED
+        is_here = pc.is_in(known | _LABELLED, pa.array(rows)).to_numpy(zero_copy_only=False)
+        if not len(known := known[is_here]):
             return Overlap(none, none, none)
         start, stop = self._forgotten or (np.inf, np.inf)
         forgotten = (times >= start) & (times <= stop) & (times < self.latest)
         if self._identity:
             found = np.isin(rows, known | _LABELLED)
-            labelled = found & (hashes == rows) & ~np.isin(hashes, known)
+            had = known + (np.concatenate([b.labels for b in near])[is_here] * np.uint64(2))
+            has = hashes + np.concatenate([*map(self.labels, batches)]) * np.uint64(2)
+            labelled = found & (hashes == rows) & ~np.isin(has, had) & ~np.isin(hashes, had)
             return Overlap(found | forgotten, labelled, none)
         timed &= own != 0  # which is hashed as no time is
         found = _matched(hashes, known)
