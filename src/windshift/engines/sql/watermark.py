@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from windshift.core.arrays import Flags, Floats
-from windshift.streams.files.overlap import occurrences, row_hashes
+from windshift.streams.files.overlap import matched, row_hashes
 from windshift.streams.source import Columns
 from windshift.streams.times import (
     column_style,
@@ -126,6 +126,5 @@ class Watermark:
 
 
 def _paired(ours: np.ndarray, theirs: np.ndarray) -> tuple[Flags, Flags]:
-    """Which of each have an equal in the other, where one accounts for only one."""
-    ours, theirs = ours + occurrences(ours), theirs + occurrences(theirs)
-    return np.isin(ours, theirs), np.isin(theirs, ours)
+    """Which of each have an equal in the other."""
+    return matched(ours, theirs), matched(theirs, ours)

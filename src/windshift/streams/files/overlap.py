@@ -70,7 +70,7 @@ class RecentRows:
 
     def holds(self, hashes: np.ndarray) -> np.ndarray:
         known = [np.empty(0, np.uint64), *(block.hashes for block in self._blocks)]
-        return _matched(hashes, np.concatenate(known))
+        return matched(hashes, np.concatenate(known))
 
     def hashes(self, rows: pa.RecordBatch, times: Floats) -> np.ndarray:
         """The same in any format and column order. With no ids, every cell counts.
@@ -131,9 +131,9 @@ class RecentRows:
             labelled = found & (hashes == rows) & ~np.isin(has, had) & ~np.isin(hashes, had)
             return Overlap(found | forgotten, labelled, none)
         timed &= own != 0  # which is hashed as no time is
-        found = _matched(hashes, known)
-        matched = own[found & timed]
-        within = (own > matched.min(initial=np.inf)) & (own < matched.max(initial=-np.inf))
+        found = matched(hashes, known)
+        span = own[found & timed]
+        within = (own > span.min(initial=np.inf)) & (own < span.max(initial=-np.inf))
         gaps = within & timed & ~found & ~forgotten  # rows that came late, or were edited
         is_long = len(pc.unique(hashes[found & timed])) >= PROOF_ROWS
         cells = np.concatenate([self.hashes(each, np.zeros(len(each))) for each in batches])
@@ -143,7 +143,7 @@ class RecentRows:
         elif is_long and not gaps.any():  # such rows match by chance, but not all of a span's
             blanks = ~timed & ~forgotten & _may_repeat(found & timed, timed)
             found[~timed] = False
-            found[blanks] = _matched(hashes[blanks], known)
+            found[blanks] = matched(hashes[blanks], known)
             return Overlap(found | forgotten, none, found & blanks)
         return Overlap(none, none, found if is_long else none)
 
@@ -178,9 +178,9 @@ def unlabelled(hashes: np.ndarray) -> np.ndarray:
     return hashes & ~_LABELLED
 
 
-def _matched(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+def matched(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Rows may be alike, so each one that is known accounts for only one here."""
-    return np.isin(hashes + occurrences(hashes), known + occurrences(known))
+    return np.isin(hashes + _occurrences(hashes), known + _occurrences(known))
 
 
 def _is_label(column: pa.Array) -> np.ndarray:
@@ -205,7 +205,7 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(29))
 
 
-def occurrences(hashes: np.ndarray) -> Ints:
+def _occurrences(hashes: np.ndarray) -> Ints:
     """How many equal ones come before each."""
     order = np.argsort(hashes, kind="stable")
     ranked, counts = hashes[order], np.empty_like(hashes)
