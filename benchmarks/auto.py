@@ -111,6 +111,16 @@ def overlapping(rng: Random) -> Case:
     return Case(rng.normal(size=(ROWS, 10)) + 1.5 * np.eye(10)[y], y, ())
 
 
+def weak_signal(rng: Random) -> Case:
+    X = rng.normal(size=(ROWS, 10))
+    return Case(X, rng.random(ROWS) < expit(0.3 * X[:, 0]), ())
+
+
+def noiseless(rng: Random) -> Case:
+    X = rng.normal(size=(ROWS, 12))
+    return Case(X, (X @ rng.normal(size=(12, 4))).argmax(axis=1), ())
+
+
 def late(make: Maker, delays: Callable[[Random, np.ndarray], np.ndarray], rng: Random) -> Case:
     case = make(rng)
     case.delays = delays(rng, case.y)
@@ -313,6 +323,8 @@ class Bench:
             "Log of 30 classes, labels 1,000 rows late": partial(late, partial(steady, 30), wait),
             "Log of 1,000 classes": partial(steady, 1000),
             "Learner, 10 overlapping classes": overlapping,
+            "Learner, a weak signal": weak_signal,
+            "Learner, no noise": noiseless,
         }
         rows = ([name, *(realised(make, n) for n in settings)] for name, make in streams.items())
         return ["Stream", *(f"{every:,}" for every in settings)], rows

@@ -74,6 +74,18 @@ def test_repeated_rows_are_no_concept_event():
     assert "concept" not in [event.kind for event in ws.Monitor().run(X, y).events]
 
 
+@pytest.mark.parametrize(("classes", "noise"), [(2, 0.85), (4, 0.0)])
+def test_a_learners_own_ups_and_downs_are_seldom_drifts(classes, noise):
+    events = 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(100_000, 20))
+        y = (X @ rng.normal(size=(20, classes))).argmax(axis=1)
+        y = np.where(rng.random(len(y)) < noise, rng.integers(classes, size=len(y)), y)
+        events += len(ws.Monitor().run(X, y).events)
+    assert events <= 4  # one is expected
+
+
 @pytest.mark.parametrize(("feature", "rose"), [(0, True), (3, False)])
 def test_an_input_event_says_whether_the_pair_parted(feature, rose):
     X = np.random.default_rng(0).normal(size=(len(LATE), 4))

@@ -224,7 +224,9 @@ def _update_reference(state: Performance, signal: int, now: Any, repeats: float)
     count = record.counts[0] + record.counts[1]
     hits = min(max(record.counts[1] - record.offsets, 0), count)  # less what the seasons added
     enough = FEW_LABELS if s.has_reference else FIRST_STRETCH * repeats
-    # A learner should do as well as it once has.
+    # A learner should do as well as it once has, but its best spell was lucky by a standard error.
+    if not s.deployed and signal == OVERALL:
+        hits += math.sqrt(hits * (1 - hits / max(count, 1)))
     improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
     if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
         reference[HITS], reference[COUNT] = hits, count
@@ -241,6 +243,9 @@ def _terms_of(state: Performance, signal: int, now: Any, terms: Terms) -> Terms:
         least = max(least, signals[OVERALL].allowance)
         # A rare class's labels lie far apart, and what looks like dependence there is a change.
         most = 1 + (most - 1) * min(2 * state.observed[signal] / max(s.labels, 1), 1.0)
+    # Over long spans a learner's progress would pass for dependence. But in one class the spans are
+    # needed, as it favours now this class and now that.
+    is_learning = not s.deployed and signal == OVERALL
     follows = signal == s.lead or signal == s.culprit or signal == OVERALL
     falls = 1.0 * (s.deployed and s.lead >= 0 and follows)
     if s.deployed and s.lead < 0 and signal == OVERALL and not s.has_reference:
@@ -250,8 +255,8 @@ def _terms_of(state: Performance, signal: int, now: Any, terms: Terms) -> Terms:
         warm_up=float(WARM_UP),
         repeats=terms.repeats,
         least_allowance=least,
-        most_allowance=most if s.deployed else math.inf,
-        scales=SCALES if s.deployed else 1,  # over longer spans, a learner's progress would count
+        most_allowance=math.inf if is_learning else most,
+        scales=1 if is_learning else SCALES,
         most_record=MOST_RECORD if s.lead < 0 else 1.0,
         floor=max(state.usual(signal) * known, FEWEST_ERRORS),
         falls=falls * max(signals[signal].allowance, 1.0),  # good news can wait

@@ -20,15 +20,18 @@ class Scales(NamedTuple):
     sample: Floats  # scratch
 
     def scaled(self, feature: int, value: float) -> float:
-        """Nearly linear close to the centre, and squashed in the tails. Missing is the centre."""
-        offset = value - self.centre[feature]
-        squashed = offset / (self.spread[feature] + abs(offset) * (1 / LIMIT) + 1e-300)
-        return 0.0 if math.isnan(squashed) else squashed
+        return _squashed(value - self.centre[feature], self.spread[feature])
+
+    def relative_to(self, feature: int, centre: float, spread: float) -> tuple[float, float]:
+        """The line that takes its scaled values to those of another scale, one spread each way."""
+        shift, reach = self.centre[feature] - centre, self.spread[feature]
+        low, high = _squashed(shift - reach, spread), _squashed(shift + reach, spread)
+        return (low + high) / 2, (high - low) / (2 * _squashed(1.0, 1.0))
 
     def refit(self, feature: int, values: Floats) -> bool:
         """Measure a feature on a sample of its values, and say whether its scale changed.
 
-        A small difference is ignored, since every change disturbs what was learned.
+        Once there are enough to sample from, a small difference is ignored as noise.
         """
         sample, size = self.sample, 0
         stride = (len(values) + SAMPLE - 1) // SAMPLE | 1  # odd, to be out of step with cycles
@@ -47,10 +50,18 @@ class Scales(NamedTuple):
                 moved += 1
         old = self.spread[feature]
         spread = sample[moved * 2 // 3] if moved else old
-        if old / 2 <= spread <= old * 2 and abs(centre - self.centre[feature]) <= 1.5 * old:
+        is_like = old / 2 <= spread <= old * 2 and abs(centre - self.centre[feature]) <= 1.5 * old
+        if is_like and len(values) > 4 * SAMPLE:
             return False
         self.centre[feature], self.spread[feature] = centre, spread
         return True
+
+
+@inlined
+def _squashed(offset: float, spread: float) -> float:
+    """Nearly linear close to the centre, and squashed in the tails. Missing is the centre."""
+    squashed = offset / (spread + abs(offset) * (1 / LIMIT) + 1e-300)
+    return 0.0 if math.isnan(squashed) else squashed
 
 
 @inlined

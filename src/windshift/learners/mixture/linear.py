@@ -49,6 +49,12 @@ class Linear(NamedTuple):
             for slot in slots:
                 self.by_slot[label, slot] += step
 
+    def rescale(self, feature: int, shift: float, stretch: float) -> None:
+        """Vote as before, where a feature's old value is `shift` + `stretch` times its new one."""
+        for label in range(len(self.bias)):
+            self.bias[label] += shift * self.by_feature[label, feature]
+            self.by_feature[label, feature] *= stretch
+
     def reset(self) -> None:
         self.bias[:] = self.effort[:] = self.by_feature[:] = self.by_slot[:] = 0
 

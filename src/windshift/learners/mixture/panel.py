@@ -63,7 +63,11 @@ class Panel(NamedTuple):
         for feature in range(len(merit)):
             merit[feature] *= 0.8
             values = self.window.x[:size, feature]
+            centre, spread = self.scales.centre[feature], self.scales.spread[feature]
             if not layout.categories[feature] and self.scales.refit(feature, values):
+                shift, stretch = self.scales.relative_to(feature, centre, spread)
+                self.steady.rescale(feature, shift, stretch)
+                self.quick.rescale(feature, shift, stretch)
                 for place in range(size):
                     scaled = self.scales.scaled(feature, values[place])
                     self.neighbours.codes[feature, place] = code_of(scaled)
