@@ -67,6 +67,7 @@ class Schema:
         self._constants: dict[str, str | None] = {}  # those of them that it has no column for
         self.date_order: str | None = options.date_order or saved.get("date_order")
         self.zoned: list[str] = [*saved.get("zoned", [])]  # date columns that state a time zone
+        self._truths: dict[str, dict[str, str]] = dict(saved.get("truths", {}))  # by column
         self.not_a_value = ["", *NOT_A_VALUE, *(options.missing or ())]
         self._not_a_value = pa.array(self.not_a_value)
         sentinels = spellings.numbers(pa.array(options.missing or (), pa.string()), ".")
@@ -75,7 +76,7 @@ class Schema:
 
     def saved(self) -> dict[str, Any]:
         dates = {"date_order": self.date_order, "zoned": list(self.zoned)}
-        return {"names": self.names, "kinds": dict(self.kinds), **dates}
+        return {"names": self.names, "kinds": {**self.kinds}, "truths": {**self._truths}, **dates}
 
     def start_file(self, saved: Mapping[str, Any]) -> None:
         self._is_utf_8 = True
@@ -218,6 +219,8 @@ class Schema:
                 columns[name] = lists_of(name, column, length, faults)
             elif name not in self.columns.exact:
                 columns[name] = self._categories(name, column)
+            elif pc.is_in(pc.ascii_lower(column.drop_null()[:1]), _TRUTHS).true_count:
+                columns[name] = self._categories(name, column).dictionary_decode()
         return pa.RecordBatch.from_arrays(list(columns.values()), self.names), faults
 
     def _cleaned(self, name: str, cells: pa.Array) -> pa.Array:
@@ -253,14 +256,20 @@ class Schema:
         return floats if floats.null_count < len(floats) else None
 
     def _categories(self, name: str, column: pa.Array) -> pa.Array:
+        """With one spelling of true and of false, so that a row is the same in any format.
+
+        In a column with a role that is the first met, which outputs then show.
+        """
         column = column.dictionary_encode()
+        words = column.dictionary
+        which = pc.index_in(pc.ascii_lower(words), _TRUTHS)
+        if which.null_count == len(which):
+            return column
         if name in self.columns.needed:
-            return column
-        lower = pc.ascii_lower(column.dictionary)
-        is_truth = pc.is_in(lower, _TRUTHS)
-        if not is_truth.true_count:
-            return column
-        return respelled(column, pc.if_else(is_truth, lower, column.dictionary))
+            met = {word.lower(): word for word in words.filter(which.is_valid()).to_pylist()[::-1]}
+            self._truths[name] = met | self._truths.get(name, {})
+        first = pa.array([self._truths.get(name, {}).get(w, w) for w in _TRUTHS.to_pylist()])
+        return respelled(column, pc.coalesce(first.take(which), words))
 
     def _values(self, column: pa.Array) -> pa.Array:
         return nulled(column.cast(pa.string()), self._not_a_value)
