@@ -10,6 +10,7 @@ from commands import LOG_OPTIONS, events_in, invoke, log_table
 from pyarrow import csv, parquet
 
 import windshift as ws
+from windshift.job import watch as watching
 
 GOOD, BAD = log_table()[:2000], log_table()[2000:4000]
 
@@ -84,6 +85,14 @@ def test_no_repeated_option_is_dropped(twice):
         ("NA,EU\nEU,NA\nNA,NA\nNULL,EU\n", "", 3, 2),
         ("NA,EU\nEU,EU\n", "NA,EU\n", 2, 1),
         ("NA,1\n1,NA\n0,0\n", "", 2, 0),
+        ("None,1\n1,None\n0,0\n", "", 2, 0),
+        ("-,0\n0,0\n", "", 1, 0),
+        ("None,legit\nfraud,legit\n", "", 1, 1),
+        ("None,cat\ndog,dog\n", "", 1, 0),
+        ("None,cat\ndog,dog\n", "None,cat\n", 2, 1),
+        ("None,mild\nsevere,None\n", "", 2, 2),
+        ("-,+\n+,+\n", "", 2, 1),
+        ("-,1\n1,-\n", "", 2, 2),
     ],
 )
 def test_na_is_a_class_or_is_counted(rows, reference, labels, errors):
@@ -92,6 +101,17 @@ def test_na_is_a_class_or_is_counted(rows, reference, labels, errors):
     totals = ws.Monitor.load("state").totals()
     assert (totals.labels, totals.errors) == (labels, errors)
     assert ("Took 1 label spelled" in ran.stderr) == (labels < totals.rows)
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "labels"),
+    [("0 1 None", [], 2), ("0 1 None", ["--missing", ""], 3), ("mild severe None", [], 3)],
+)
+def test_none_among_a_learners_labels_in_parquet(words, options, labels):
+    for word in words.split():  # one file each, so that the state must remember the others
+        parquet.write_table(pa.table({"x": [len(word)], "y": [word]}), f"{word}.parquet")
+        invoke("watch", f"{word}.parquet", "--label", "y", "--state", "state", *options)
+    assert ws.Monitor.load("state").totals().labels == labels
 
 
 def test_a_late_label_na_is_a_class_that_the_model_predicts():
@@ -184,3 +204,46 @@ def test_a_label_that_a_later_export_has_changed_corrects_the_first():
         saved(name, rows)
         said = watch(name, *options).stderr
         assert "Status: degraded" in said and f"{changed} received" in said
+
+
+def export(name, rows, wrong=(), day_rows=1):
+    """The model is right but for the `wrong` rows."""
+    n = np.array(rows)
+    columns = {"n": n, "at": n // day_rows, "shop": n % 3, "said": n % 2}
+    return saved(name, pa.table(columns | {"y": (n + np.isin(n, wrong)) % 2}))
+
+
+def test_a_label_may_change_under_any_key_and_change_back():
+    options = "--id", "n", "--time", "at", "--key", "shop", "--state", "s"
+    for number, wrong in enumerate([(), range(50, 60), range(50, 53), range(50, 60)]):
+        watch(export(f"{number}.csv", range(number, 100), wrong), *options)
+        totals = ws.Monitor.load("s").totals()
+        assert (totals.rows, totals.errors) == (100, len(wrong))
+
+
+@pytest.mark.parametrize("day_rows", [1, 100])
+def test_a_label_may_change_between_the_exports_of_one_run(day_rows):
+    first = export("a.csv", range(200), day_rows=day_rows)
+    second = export("b.csv", range(100, 300), range(100, 110), day_rows)
+    assert "0 unknown, 10 corrected" in watch(first, second, "--id", "n", "--time", "at").stderr
+
+
+def test_only_the_latest_rows_of_all_keys_are_held_for_corrections(monkeypatch):
+    monkeypatch.setattr(watching, "CORRECTABLE_ROWS", 40)
+    options = "--id", "n", "--time", "at", "--key", "shop", "--state", "s"
+    watch(export("a.csv", range(100)), *options)
+    said = watch(export("b.csv", range(1, 100), range(57, 67)), *options).stderr
+    assert "3 unknown, 7 corrected" in said
+
+
+@pytest.mark.parametrize("names", [("a.csv", "b.parquet"), ("a.parquet", "b.csv")])
+def test_exports_overlap_whichever_way_they_spell_true(names):
+    for name, n in zip(names, (np.arange(200), np.arange(100, 300)), strict=True):
+        truths = {"y": n % 2 > 0, "said": n % 2 > 0, "member": n % 3 > 0}
+        if name.endswith("csv"):
+            saved(name, pa.table({"at": n, "x": n} | {k: v.astype(str) for k, v in truths.items()}))
+        else:
+            parquet.write_table(pa.table({"at": n, "x": n} | truths), name)
+        watch(name, "--time", "at", "--key", "member", "--state", "s")
+    monitor = ws.Monitor.load("s")
+    assert (monitor.totals().rows, len(monitor.status())) == (300, 2)

@@ -254,6 +254,7 @@ def watch(
         else None,
         bad_rows=CsvFile(bad_rows) if bad_rows else None,
         state=state,
+        guesses_missing=not missing,
     )
     alerts = None
     if notify:

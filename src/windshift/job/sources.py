@@ -49,10 +49,6 @@ class Files:
             for each in self.addresses
         )
 
-    @property
-    def are_several(self) -> bool:
-        return len(self.addresses) > 1 or _may_be_folder(self.addresses[0])
-
     def read(self, columns: Columns, position: Position | None) -> Iterator[Chunk]:
         return files.read(self.addresses, columns, self.options, position)
 

@@ -27,6 +27,7 @@ from windshift.streams.source import Chunk
 from windshift.streams.tokens import as_text
 
 _POLL = 0.05  # seconds between looks at the labels, the clock and `stop` while a source is quiet
+CORRECTABLE_ROWS = 500_000  # more than the exports' rows that are remembered
 log = logging.getLogger("windshift")
 
 
@@ -41,6 +42,7 @@ class Job:
     predictions: Output | None = None
     bad_rows: Output | None = None
     state: Path | None = None
+    guesses_missing: bool = True  # as --missing was not given
     observers: list[Callable[["Job", list[Event]], None]] = field(default_factory=list)
     # Called when the reading is over, before the last save.
     finishers: list[Callable[["Job"], None]] = field(default_factory=list)
@@ -99,7 +101,8 @@ class Job:
         regression = bookmark.setdefault("reads_amounts", self.names.regression)
         self.names = replace(self.names, regression=regression)
         self.drifted = bookmark.get("drifted", False) or self._unreported.is_set()
-        self.missing_labels, self.skipped = MissingLabels(bookmark), SkippedRows(bookmark)
+        self.missing_labels = MissingLabels(self.monitor, self.guesses_missing)
+        self.skipped = SkippedRows(bookmark)
         outputs = [each for each in (self.events, self.predictions, self.bad_rows) if each]
         self._checkpoints = Checkpoints(self.state, self.monitor, outputs)
         if resuming:
@@ -176,12 +179,13 @@ class Job:
         names, events = self.names, []
         for labels in chunk.labelled_since:  # of earlier rows, so they count first
             events += self._label(labels, None)
-            self.monitor.bookmark["relabelled"] = True
         if chunk.rows.num_rows:
             table = self.missing_labels.resolved(chunk.rows, names.label, names.prediction)
             arguments = names.arguments(table) | {"score": names.score}
-            result = self.monitor.run(**arguments, id=self._awaiting_labels(table))
+            result = self.monitor.run(**arguments, id=self._awaiting_labels(table, chunk))
             events += result.events
+            if names.key and not self.labels:  # `max_pending` bounds only each key
+                self.monitor._limit_corrections(CORRECTABLE_ROWS)
             self._open()
             if self.predictions:
                 ids = table[names.id] if names.id else None
@@ -189,21 +193,15 @@ class Job:
         self.rows, self.done = self.rows + chunk.rows.num_rows, chunk.done
         self._finish(chunk, "rows", events)
 
-    def _awaiting_labels(self, rows: pa.Table) -> pa.ChunkedArray | None:
+    def _awaiting_labels(self, rows: pa.Table, chunk: Chunk) -> pa.ChunkedArray | None:
         """The ids of the rows whose labels may yet come or change. Each takes memory."""
         names, source = self.names, self.source
         if self.labels:
             return rows[names.id]
-        is_exports = isinstance(source, Files) and (self.state or source.are_several)
-        may_recur = is_exports or (self.state and not source.live)
-        if not (may_recur and names.id and names.time and names.label):
-            return None
-        # Ids are kept up to a limit for each key, so many keys wait for a sign that they need them.
-        if (self.state and not names.key) or self.monitor.bookmark.get("relabelled"):
-            return rows[names.id]
-        if rows[names.label].null_count:
-            return pc.if_else(rows[names.label].is_null(), rows[names.id], None)
-        return None
+        may_recur = chunk.may_recur or (
+            self.state and (isinstance(source, Files) or not source.live)
+        )
+        return rows[names.id] if may_recur and names.id and names.time and names.label else None
 
     def _set_aside(self, chunk: Chunk, source: str) -> None:
         if chunk.bad and self.bad_rows:

@@ -20,6 +20,7 @@ from windshift.learners import LEARNERS
 from windshift.monitor import format1, saving
 from windshift.monitor.comparison import Comparison
 from windshift.monitor.components import Components, OnEvent
+from windshift.monitor.corrections import limit_corrections
 from windshift.monitor.intake import Batch, as_row
 from windshift.monitor.label_intake import take_label, take_labels
 from windshift.monitor.methods import METHODS
@@ -326,6 +327,11 @@ class Monitor:
     def settle(self) -> list[Event]:
         """End a replay: use the labels that are timed after the last row."""
         return self._parts.router.settle() if self._parts.router else []
+
+    @_locked
+    def _limit_corrections(self, most: int) -> None:
+        if self._parts.router:
+            limit_corrections(self._parts.router, most)
 
     @_locked
     def status(self) -> dict[Any, dict[str, Any]]:

@@ -57,6 +57,12 @@ class StreamMemory:
         """Its `PENDING` rows or its `LABEL_QUEUE`; None if nothing has waited there."""
         return (self.packed or self.box).outside.get(path)
 
+    def set_waiting(self, path: str, part: Any) -> None:
+        if self.packed:
+            self._hold(self.packed._replace(outside=self.packed.outside | {path: part}))
+        else:
+            self._hold(self.box.replacing({path: part}))
+
     def enqueue(self, late: Box, start: int, stop: int) -> None:
         """Some `LateLabels`, whose rows are this stream's."""
         while not (self._inlet and self._inlet.push(late, start, stop)):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from itertools import chain
@@ -16,7 +16,7 @@ from windshift.errors import InputError, require
 from windshift.streams.missing import is_missing
 from windshift.streams.tables import distinct
 from windshift.streams.tokens import as_text
-from windshift.streams.values import plain
+from windshift.streams.values import number_of, plain
 
 MAX_CLASSES = 1000
 MAX_FRACTIONS = 10  # half-star ratings are classes; prices are not
@@ -61,6 +61,14 @@ def positive_of(classes: list[Any], chosen: Any) -> tuple[int, bool]:
         if name in _NEGATIVE:
             return 1 - place, True
     return int(len(names) < 2 or names[1] > names[0]), False
+
+
+def are_codes(names: Collection[str]) -> bool:
+    """Whether these are numbers, or the usual names of two sides, and not only a positive one."""
+    found = {canonical(name) or "" for name in names}
+    if found and found <= _POSITIVE:
+        return False
+    return all(number_of(name) is not None for name in found - _POSITIVE - _NEGATIVE)
 
 
 class Classes:

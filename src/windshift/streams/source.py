@@ -101,3 +101,4 @@ class Chunk:
     bad: list[BadRow] = field(default_factory=list)  # set aside among these rows
     repeats: int = 0  # rows passed over since the last chunk, as another file had them
     labelled_since: list["pa.RecordBatch"] = field(default_factory=list)  # earlier rows, relabelled
+    may_recur: bool = False  # whether another file of this run may hold some of these rows too

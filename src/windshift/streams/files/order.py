@@ -6,6 +6,7 @@ been handed on. A resumed run reads from there again, and passes over those.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class TimeOrder:
         self._latest_before = self._recent.latest
         self._rows_read = self._rows_late = self._repeats = 0
         self._share_read = 0.0
+        self._next_file_starts, self._relabelled_until = math.inf, -math.inf
 
     def chunks(self, paths: Sequence[str]) -> Iterator[Chunk]:
         indexes = indexed(paths, self.progress, self._start, self._time)
@@ -70,7 +72,7 @@ class TimeOrder:
 
     def _file(self, number: int, index: TimeIndex, later: float) -> Iterator[Chunk]:
         """`later` is the earliest time in the files after this one."""
-        progress = self.progress
+        progress, self._next_file_starts = self.progress, later
         overlap_ends = -math.inf if index.resumes else self._recent.latest
         runs: list[TimedRows] = []  # all that may overlap, which are judged together
         nbytes = 0
@@ -158,12 +160,18 @@ class TimeOrder:
             kept = (~repeats[part] | labelled[part]) & is_timed
             recent.add(hashes[part][kept], recent.labels(run.rows)[kept], run.times[kept])
             if labelled[part].any():
-                self._labelled_since.add(run.where(labelled[part]))
+                self._labelled_since.add(changed := run.where(labelled[part]))
+                self._relabelled_until = max(self._relabelled_until, changed.times.max())
             yield run.where(~repeats[part])
 
     def _release(self, until: float) -> Iterator[Chunk]:
         waiting, rows = self._buffer.row_count, self.progress.schema.no_rows()
+        may_recur = False
         for part in self._buffer.release(until, self.progress.chunk_rows()):
+            # Rows wait for the files that start before them, but not for those that tie.
+            may_recur = bool(
+                part.times[0] <= self._relabelled_until or part.times[-1] >= self._next_file_starts
+            )
             if not (waiting := waiting - len(part)):
                 rows = part.rows
                 break
@@ -172,12 +180,12 @@ class TimeOrder:
                 done = self._handed_on.get(path := self._paths[file], _HandedOn())
                 time, place = float(part.times[row]), int(part.places[row])
                 self._handed_on[path] = done._replace(time=time, place=place)
-            yield self._chunk(part.rows, waiting)
+            yield replace(self._chunk(part.rows, waiting), may_recur=may_recur)
         if not waiting:
             recent = {"time_style": self._time.style, "recent": self._recent.saved()}
             self._position = self.progress.position() | recent
             self._handed_on = dict(self._stopped_at)
-            yield self._chunk(rows, 0)
+            yield replace(self._chunk(rows, 0), may_recur=may_recur)
 
     def _chunk(self, rows: pa.RecordBatch, waiting: int, bad: Sequence[BadRow] = ()) -> Chunk:
         position = self._position | {"handed_on": {p: [*at] for p, at in self._handed_on.items()}}

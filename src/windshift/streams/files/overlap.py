@@ -127,8 +127,11 @@ class RecentRows:
         if self._identity:
             found = np.isin(rows, known | _LABELLED)
             had = known + (np.concatenate([b.labels for b in near])[is_here] * np.uint64(2))
+            had = had[_is_last(known)]  # a label may change back
             has = hashes + np.concatenate([*map(self.labels, batches)]) * np.uint64(2)
             labelled = found & (hashes == rows) & ~np.isin(has, had) & ~np.isin(hashes, had)
+            if labelled.any():
+                labelled &= _is_last(hashes)
             return Overlap(found | forgotten, labelled, none)
         timed &= own != 0  # which is hashed as no time is
         found = matched(hashes, known)
@@ -151,6 +154,10 @@ class RecentRows:
 def are_varied(different: int, rows: int) -> bool:
     """Whether rows differ so much that one which equals an earlier one is that row."""
     return different >= max(PROOF_ROWS, 0.99 * rows)
+
+
+def _is_last(hashes: np.ndarray) -> Flags:
+    return _occurrences(hashes[::-1])[::-1] == 0
 
 
 def _longest_run(flags: Flags) -> int:
