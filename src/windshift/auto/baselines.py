@@ -112,7 +112,7 @@ def _restore_errors(stream: StreamView, found: Mapping[str, Any]) -> None:
         performance.observed * s.labels / max(performance.observed[OVERALL], 1)
     )
     s.has_reference, s.classes = found["reference was given"][0], stream.layout.seen[0].classes
-    s.since, s.most_errors = history.last_change, performance.usual(OVERALL)
+    s.since = history.last_change
     if history.lead == SEGMENT:  # its conditions are lost, until its ranges find it again
         history.lead, history.target = OVERALL, performance.usual(OVERALL)
         history.keep(stream)

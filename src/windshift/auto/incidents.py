@@ -5,17 +5,18 @@ is clearly off its own.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from windshift.auto import outcomes
 from windshift.auto.dependence import SLIGHT
-from windshift.auto.evidence import SUSPICIOUS, forget_dependence, restart
+from windshift.auto.evidence import forget_dependence, restart
 from windshift.auto.history import SUSTAINED, History
+from windshift.auto.late_labels import LateLabels
 from windshift.auto.onsets import standard_errors
-from windshift.auto.outcomes import is_recall
+from windshift.auto.outcomes import Change, is_recall
 from windshift.auto.performance import (
     CLOSING,
     COUNT,
@@ -24,6 +25,7 @@ from windshift.auto.performance import (
     GUARANTEES,
     HARM,
     HITS,
+    KEPT,
     OPENING,
     OVERALL,
     RANKING,
@@ -42,18 +44,6 @@ NOTABLE = HARM / 2  # a move in a rate that is worth an event during an incident
 CLEAR = 3.0  # standard errors
 LIKELY = 2.0  # standard errors
 BURST = 300  # labels; a shorter spell of errors is one
-RISES = slice(3)  # the bets of a recall's signal that are on more errors
-
-
-@dataclass
-class Change:
-    """One signal's rate on each side of an onset."""
-
-    signal: int
-    onset: int
-    before: float
-    after: float
-    labels: int
 
 
 class Incidents:
@@ -63,17 +53,13 @@ class Incidents:
         self.stream, self.history, self.row = stream, history, int(stream.now.row)
         self.performance: Performance = stream.watcher.performance
         self.scalars, self.bank = self.performance.scalars[0], self.performance.bank
+        self.late = LateLabels(stream)
 
     def answer(self) -> Finding | None:
         progress = self.bank.progress()
         signal, bet = furthest(progress)
         if progress[signal, bet] <= 1:
-            return self._close(self._without_lead()) if self.performance.needs_review() else None
-        if signal == OPENING and not self.performance.delays.is_fair():
-            # The error rate of such labels would mislead, so speak of the class that is to blame.
-            recalls = progress[:, RISES] * is_recall(np.arange(len(progress)))[:, None]
-            if recalls.max() > SUSPICIOUS:
-                signal, bet = furthest(recalls)
+            return self._give_up_lead() if self.performance.needs_review() else None
         change = self._locate(signal, bet)
         if signal == CLOSING:
             return self._close(change)
@@ -90,7 +76,8 @@ class Incidents:
         if not (is_new and hits.all() and standard_errors(1.0, usual, len(rows)) > CLEAR):
             return None
         self.performance.reference[signal] = usual * WARM_UP, WARM_UP
-        finding = self._worsen(Change(signal, onset, usual, 1.0, len(rows)), is_new_class=True)
+        self.scalars.culprit = signal
+        finding = self._record_harm(Change(signal, onset, usual, 1.0, len(rows)))
         name = self.stream.class_name(code)
         summary = f"The class '{name}' appeared at about row {onset:,}, and the model has missed "
         summary += f"all {len(rows):,} of its rows."
@@ -111,12 +98,13 @@ class Incidents:
             before = max(before, self.history.worst)
         kept = outcomes.kept(self.performance, self.scalars.since)
         onset = outcomes.onset_of(kept, signal, before, age)
-        if onset is not None:
+        is_uneven = self.late.age(signal) > 0
+        if onset is not None and not is_uneven:
             return self._since(signal, onset)
-        # It began before the remembered labels.
+        # It began before the remembered labels, or those are no fair sample of their rows.
         rows_a_label = (self.row + 1) / self.scalars.live_labels
         labels = age * self.scalars.labels / self.performance.observed[signal]
-        onset = self.row - round(labels * rows_a_label)
+        onset = self.row - round(labels * rows_a_label) - (is_uneven and self.late.lag(signal))
         return Change(signal, max(onset, int(self.scalars.since)), before, hits / age, age)
 
     def _since(self, signal: int, onset: int) -> Change:
@@ -126,10 +114,10 @@ class Incidents:
         return Change(signal, onset, before, total / labels if labels else before, labels)
 
     def _hits(self, signal: int, since: int = 0) -> Floats:
-        return outcomes.seen_by(outcomes.kept(self.performance, since), signal)[1]
+        return outcomes.seen_by(self.late.fair(signal, since), signal)[1]
 
     def _counts(self, since: int) -> tuple[Floats, Floats]:
-        return outcomes.counts(outcomes.kept(self.performance, since), len(self.bank.signals))
+        return outcomes.counts(self.late.fair(OVERALL, since), len(self.bank.signals))
 
     def _labels(self, since: int) -> int:
         return len(outcomes.places(self.performance, since))
@@ -144,16 +132,19 @@ class Incidents:
             return self.performance.usual(signal)
         return _rate(hits - later_hits, misses + hits - later)
 
-    def _worsen(
-        self, change: Change, against_reference: bool = False, is_new_class: bool = False
-    ) -> Finding | None:
-        history, overall = self.history, self._since(OVERALL, change.onset)
-        if not (is_new_class or against_reference or self._adds_errors(change, overall)):
+    def _worsen(self, change: Change, against_reference: bool = False) -> Finding | None:
+        overall = self._since(OVERALL, change.onset)
+        if not (against_reference or self._adds_errors(change, overall)):
             self._rebase(change.onset, change.signal)
             return None
         self.scalars.culprit = change.signal
-        if not is_new_class and change.signal != OVERALL and self._shows(overall):
+        if change.signal != OVERALL and self._shows(overall):
             change = overall
+        return self._record_harm(change, against_reference)
+
+    def _record_harm(self, change: Change, against_reference: bool = False) -> Finding | None:
+        """Open an incident, or add to the open one."""
+        history = self.history
         is_news = history.incident is None or self._is_news(change)
         if history.incident is None:
             history.incident = history.number_for(change.onset, self.row)
@@ -178,11 +169,17 @@ class Incidents:
             self._relearn(change.onset)
         return finding
 
+    def _target(self, signal: int) -> float:
+        usual = self.performance.usual(signal)
+        if signal == OVERALL and self.scalars.deployed and not self.scalars.has_reference:
+            return min(usual, self.performance.guessing_errors())
+        return usual
+
     def _shows(self, overall: Change) -> bool:
         """Whether the error rate shows a change well enough to speak for another signal."""
         is_likely = standard_errors(overall.after, overall.before, overall.labels) > LIKELY
         is_notable = overall.after - overall.before >= NOTABLE
-        return bool(is_likely and is_notable and self.performance.delays.is_fair())
+        return bool(is_likely and is_notable and not self.late.may_mislead(OVERALL))
 
     def _relearn(self, onset: int) -> None:
         self.stream.relearn(onset)
@@ -292,12 +289,12 @@ class Incidents:
             return _rate(scalars.hits - later_hits, scalars.count - recovery.labels)
         return recovery.before
 
-    def _without_lead(self) -> Change:
+    def _give_up_lead(self) -> Finding | None:
         """The lead has stopped being observed, so the other errors decide."""
-        rows = outcomes.kept(self.performance)["row"][-int(self.scalars.patience) :]
-        change = self._since(OVERALL, max(int(rows[0]), self.history.last_change))
+        latest = self.late.fair(OVERALL, 0)[-int(self.scalars.patience) :]
+        onset = max([*latest["row"][:1].tolist(), self.history.last_change])
         self.history.worst = 0.0
-        return change
+        return self._close(self._since(OVERALL, onset))
 
     def _still_waiting(self, onset: int) -> Change | None:
         """A rare class's fall hardly shows in the error rate, and neither does its recovery."""
@@ -334,14 +331,14 @@ class Incidents:
 
     def _may_close(self, change: Change) -> bool:
         """Errors that come in bursts must not pass for recoveries: this keeps the guarantee."""
-        hits = self._hits(OVERALL)
+        hits = self._hits(OVERALL)[-KEPT:]
         excess, labels = hits - self.performance.usual(OVERALL), GUARANTEES[0][0]
         if len(hits) >= labels and excess[-labels:].mean() >= HARM:
             return False
         # While the kept labels show harm, a recovery must last twice as long as one that failed.
         failed = self.history.last_recovery if self.history.last_recovery <= SUSTAINED else 0
         lasted = self._labels(change.onset)
-        return excess.mean() < NOTABLE or lasted >= max(labels, 2 * failed)
+        return excess.sum() < NOTABLE * len(hits) or lasted >= max(labels, 2 * failed)
 
     def _follow(self, change: Change) -> None:
         """Have a signal lead the incident."""
@@ -350,9 +347,7 @@ class Incidents:
         if signal != self.scalars.lead:
             history.lead, history.worst = signal, 0.0
             self.scalars.hits, self.scalars.count = change.after * change.labels, change.labels
-            history.target = self.performance.usual(signal) if known else float(change.before)
-            if signal == OVERALL and self.scalars.deployed and not self.scalars.has_reference:
-                history.target = min(history.target, self.performance.guessing_errors())
+            history.target = self._target(signal) if known else float(change.before)
         history.worst = max(history.worst, float(change.after))
         resume(self.performance, history)
 

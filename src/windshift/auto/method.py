@@ -22,6 +22,7 @@ from windshift.auto.history import History
 from windshift.auto.incidents import Incidents
 from windshift.auto.input_alarms import BREAKAGE, alarms, column_of, restart_feature, restart_shares
 from windshift.auto.input_changes import InputChange
+from windshift.auto.late_incidents import LateIncidents
 from windshift.auto.pair import has_risen
 from windshift.auto.performance import COUNT, HITS, OVERALL, WARM_UP, Performance
 from windshift.auto.watcher import AutoWatcher, new_watcher
@@ -120,7 +121,7 @@ def _keep_reference(performance: Performance) -> None:
         hits = signals["counts"][OVERALL:, 1] - signals["offsets"][OVERALL:]
         performance.reference[OVERALL:, HITS] = np.clip(hits, 0, counts)
         performance.reference[OVERALL:, COUNT] = counts
-        scalars.has_reference, scalars.most_errors = True, performance.usual(OVERALL)
+        scalars.has_reference = True
 
 
 def _banks(watcher: AutoWatcher) -> list[Bank]:
@@ -132,7 +133,7 @@ def _incidents(stream: StreamView, history: History) -> Incidents:
         return residual_incidents.ResidualIncidents(stream, history)
     if len(stream.watcher.segments.edges):
         return segment_incidents.SegmentIncidents(stream, history)
-    return Incidents(stream, history)
+    return LateIncidents(stream, history)
 
 
 def _after_concept_change(stream: StreamView) -> None:

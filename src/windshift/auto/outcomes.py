@@ -1,6 +1,7 @@
 """The latest labels as each performance signal saw them, and what those signals are called."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,17 @@ FAMILIES = {
     "errors by prediction": range(FIRST_CLASS + 1, sys.maxsize, 2),
 }
 _RESIDUALS = ("large errors", "clear under-predictions", "clear over-predictions", "outliers")
+
+
+@dataclass
+class Change:
+    """One signal's rate on each side of an onset."""
+
+    signal: int
+    onset: int
+    before: float
+    after: float
+    labels: int
 
 
 class Measure(NamedTuple):
@@ -127,6 +139,11 @@ def errors_by_class(reference: Floats, after: Any, stream: StreamView) -> Shift:
 
 def is_recall(signal: Any) -> Any:
     return (signal >= FIRST_CLASS) & (signal % 2 == FIRST_CLASS % 2)
+
+
+def is_of_labels_alone(signal: Any) -> Any:
+    """Whether it needs no score and no feature."""
+    return (signal == OVERALL) | (signal >= FIRST_CLASS)
 
 
 def _are_residuals(outcomes: Any) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 
 from windshift.auto import signals as kinds
 from windshift.auto.bets import moved_rate, nats, tilt_rate, withdraw
-from windshift.auto.delays import Delays, new_delays
 from windshift.auto.dependence import SCALES
 from windshift.auto.evidence import LONGEST_MEMORY, Bank, Terms, new_bank, rate_of
 from windshift.auto.seasons import Seasons, new_seasons
@@ -70,14 +69,13 @@ class Performance(NamedTuple):
     observed: Ints  # by signal, over the stream's life
     unpaired: Floats  # by class, for two: the score of a label that has not yet been ranked
     outcomes: Any  # a ring; `band` and `misranked` are -1 where they do not apply
-    delays: Delays
 
     def see(self, now: Any, classes: int, hour: int, terms: Terms, side: int) -> bool:
         """Score a label. `terms.every` is in rows. True is an alarm."""
         s, wrong = self.scalars[0], now.prediction != now.label
-        mixed_fairly = self.delays.see(now, classes, wrong, s.most_errors)
-        outcome = self.keep(now, self.delays.row_of(now, wrong))
-        outcome.side = side if mixed_fairly else UNPLACED
+        outcome = self.keep(now)
+        outcome.side = side
+        s.is_late |= now.labelled_row < now.row
         if self.is_outdated(outcome):
             return False
         if not math.isnan(now.confidence):
@@ -87,12 +85,11 @@ class Performance(NamedTuple):
                 outcome.band += now.prediction * len(BAND_EDGES)
             outcome.misranked = self.rank(now) if classes == 2 and s.deployed else -1
         s.classes = classes
-        recall = FIRST_CLASS + 2 * now.label
         signals = (
-            OVERALL if mixed_fairly else -1,
-            recall,
-            FIRST_CLASS + 2 * now.prediction + 1 if s.deployed and mixed_fairly else -1,
-            FIRST_BAND + outcome.band if outcome.band >= 0 and mixed_fairly else -1,
+            OVERALL,
+            FIRST_CLASS + 2 * now.label,
+            FIRST_CLASS + 2 * now.prediction + 1 if s.deployed else -1,
+            FIRST_BAND + outcome.band if outcome.band >= 0 else -1,
             RANKING if outcome.misranked >= 0 else -1,
             SEGMENT if outcome.side == INSIDE else -1,
         )
@@ -103,20 +100,18 @@ class Performance(NamedTuple):
             hit = 1 * (outcome.misranked == 1 if signal == RANKING else wrong)
             asked, seasonal = self.score(signal, hit, hour, now, terms)
             alarm, offset = alarm or asked, seasonal if signal == OVERALL else offset
-        if not mixed_fairly:  # expect of the label what its class gives
-            known = self.reference[recall, COUNT] >= WARM_UP
-            offset = (self.usual(recall) if known else 1.0) - self.usual(OVERALL)
         alarm |= self.observe(OPENING, 1 * wrong, offset, now)
-        return alarm or self.needs_review()
+        is_due = s.is_late and not s.has_reference and s.labels >= s.retake_at
+        return alarm or is_due or self.needs_review()
 
-    def keep(self, now: Any, row: int) -> Any:
+    def keep(self, now: Any) -> Any:
         """Count a label, and give its record in the ring."""
         s = self.scalars[0]
         s.labels += 1
         s.first_heard = s.first_heard if s.live_labels else now.row
         s.live_labels += not now.in_reference
         outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
-        outcome.row = -1 if now.in_reference else row
+        outcome.row = -1 if now.in_reference else now.labelled_row
         outcome.label, outcome.prediction = now.label, now.prediction
         outcome.band = outcome.misranked = -1
         return outcome
@@ -143,6 +138,11 @@ class Performance(NamedTuple):
             if closing.slope * s.hits > closing.cost * s.count:
                 closing.limit = min(closing.limit, LEAST_RECOVERY)
         return alarm, seasonal
+
+    def may_ask(self, alarm: bool) -> bool:
+        """An alarm that was put off is asked about when its time comes."""
+        s = self.scalars[0]
+        return s.labels == s.quiet_until or (alarm and s.labels > s.quiet_until)
 
     def needs_review(self) -> bool:
         return self.scalars[0].lead >= 0 and self.scalars[0].labels > self.scalars[0].review_at
@@ -208,7 +208,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
     """Bring a signal's reference, its bets and the status's bets up to date."""
     s, bank = state.scalars[0], state.bank
     if s.lead < 0 and not (bank.is_suspicious(signal) or bank.is_suspicious(OPENING)):
-        _update_reference(state, signal, now, terms.repeats)
+        _update_reference(state, signal, terms.repeats)
     bank.fit(signal, _terms_of(state, signal, now, terms))
     bank.signals[OPENING].is_idle = bank.signals[CLOSING].is_idle = False
     if signal == OVERALL and not bank.is_suspicious(OPENING):
@@ -218,7 +218,7 @@ def _fit(state: Performance, signal: int, now: Any, terms: Terms) -> None:
 
 
 @inlined
-def _update_reference(state: Performance, signal: int, now: Any, repeats: float) -> None:
+def _update_reference(state: Performance, signal: int, repeats: float) -> None:
     """The first labels stand in for a reference that is missing or too small."""
     s, record, reference = state.scalars[0], state.bank.signals[signal], state.reference[signal]
     count = record.counts[0] + record.counts[1]
@@ -228,10 +228,9 @@ def _update_reference(state: Performance, signal: int, now: Any, repeats: float)
     if not s.deployed and signal == OVERALL:
         hits += math.sqrt(hits * (1 - hits / max(count, 1)))
     improved = not s.deployed and count >= SETTLED and hits / count < state.usual(signal)
-    if improved or reference[COUNT] < min(count, enough if s.deployed else SETTLED):
+    enough = 0 if s.reference_is_by_row else enough if s.deployed else SETTLED
+    if improved or reference[COUNT] < min(count, enough):
         reference[HITS], reference[COUNT] = hits, count
-        if signal == OVERALL and not s.has_reference:
-            s.most_errors = 1 - (count - hits) / max(now.row + 1, count)
 
 
 @inlined
@@ -313,7 +312,12 @@ def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performa
             first_heard=0,  # the row at which the first of them came
             classes=0,
             since=0,  # the row at which the baselines begin
-            most_errors=1.0,  # a row, when the model was good, if every unlabelled row was one
+            is_late=False,  # whether any label has been; see `LateLabels`
+            reference_is_by_row=False,
+            retake_at=FIRST_STRETCH,  # the count of labels at which that is next looked into,
+            quiet_until=0,  # and before which an alarm waits, as each look takes a pass over rows
+            recovery_began=0,  # of one that is put off: the lead's observations before it,
+            recovery_shown=0,  # and the row of its first alarm
             lowest_score=1.0,
             negative=0,  # the class predicted for that score
             lead=-1,  # in an incident, the signal that must recover,
@@ -331,5 +335,4 @@ def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performa
         np.zeros(len(signals), np.int64),
         np.full(2, np.nan),
         np.zeros(min(KEPT, capacity.rows), (np.record, OUTCOME)),
-        new_delays(capacity.classes),
     )

@@ -9,8 +9,9 @@ import numpy as np
 from windshift.auto import outcomes
 from windshift.auto.evidence import CELLS, restart
 from windshift.auto.history import SUSTAINED, History
-from windshift.auto.incidents import CLEAR, LIKELY, NOTABLE, Change, Incidents
+from windshift.auto.incidents import CLEAR, LIKELY, NOTABLE, Incidents
 from windshift.auto.onsets import changed_rows, standard_errors
+from windshift.auto.outcomes import Change
 from windshift.auto.performance import COUNT, FEW_LABELS, HARM, HITS, OVERALL
 from windshift.auto.residual_reference import UNLIKE, fit_before_change, refit
 from windshift.auto.residuals import LARGE, OVER, UNDER, Residuals

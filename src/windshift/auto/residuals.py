@@ -56,7 +56,7 @@ class Residuals(NamedTuple):
         for at in range(len(self.pairs) if now.corrected_label >= 0 else 0):
             if performance.outcomes[at].row == now.labelled_row:
                 performance.outcomes[at].row = -1
-        outcome = performance.keep(now, now.labelled_row)
+        outcome = performance.keep(now)
         at = (theirs.labels - 1) % len(self.pairs)
         self.pairs[at, FORECAST], self.pairs[at, TARGET] = now.forecast, now.target
         error = self.error(now.forecast, now.target)

@@ -12,14 +12,18 @@ import numpy as np
 from windshift.auto import outcomes
 from windshift.auto.evidence import SUSPICIOUS, forget_dependence, restart
 from windshift.auto.history import History
-from windshift.auto.incidents import CLEAR, Change, Incidents, furthest
+from windshift.auto.incidents import CLEAR, furthest
+from windshift.auto.late_incidents import LateIncidents
+from windshift.auto.late_labels import LateLabels
 from windshift.auto.onsets import changed_rows, standard_errors
+from windshift.auto.outcomes import Change
 from windshift.auto.performance import (
     FEW_LABELS,
     HARM,
     INSIDE,
     KEPT,
     OUTSIDE,
+    OVERALL,
     SEGMENT,
     UNPLACED,
 )
@@ -45,7 +49,7 @@ from windshift.status import Status
 MARGIN = 3.0  # nats over chance, to name a segment that raised no alarm of its own
 
 
-class SegmentIncidents(Incidents):
+class SegmentIncidents(LateIncidents):
     def __init__(self, stream: StreamView, history: History) -> None:
         super().__init__(stream, history)
         self.segments: Segments = stream.watcher.segments
@@ -84,6 +88,8 @@ class SegmentIncidents(Incidents):
     def _answer_range(self) -> Finding | None:
         bank = self.segments.bank
         while (progress := bank.progress()).max() > 1:
+            if self._waits(SEGMENT):
+                return None
             signal, bet = furthest(progress)
             if found := self._cause_of(signal, int(bank.bets["age"][signal, bet])):
                 change = self._set_segment(*found)
@@ -113,11 +119,9 @@ class SegmentIncidents(Incidents):
         onset = self._onset(places, errors / labels, int(later))
         return (conditions, onset) if rise(counts) >= HARM else None
 
-    def _worsen(
-        self, change: Change, against_reference: bool = False, is_new_class: bool = False
-    ) -> Finding | None:
+    def _worsen(self, change: Change, against_reference: bool = False) -> Finding | None:
         was_open = self.history.incident is not None
-        finding = super()._worsen(change, against_reference, is_new_class)
+        finding = super()._worsen(change, against_reference)
         if not was_open and self.history.incident is not None:
             self._clear_ranges()
         if finding is None:
@@ -252,8 +256,14 @@ def _places(stream: StreamView, since: int) -> Ints:
 
 def _search(stream: StreamView, onset: int) -> Search:
     watcher, places = stream.watcher, _places(stream, onset)
+    ring = watcher.performance.outcomes
+    if LateLabels(stream).age(OVERALL) and (errors := outcomes.errors(ring[places])).any():
+        # The newest rows have only their quick labels, so take all that came beside their errors.
+        ages = (watcher.performance.scalars[0].labels - 1 - np.arange(len(ring))) % len(ring)
+        placed = _places(stream, 0)
+        places = placed[ages[placed] <= ages[places[errors]].max()]
     segments, usual = watcher.segments, int(watcher.segments.scalars[0].usual)
     x = np.concatenate([segments.usual[:usual], segments.latest.take(places, axis=0)])
-    later_errors = outcomes.errors(watcher.performance.outcomes)[places]
+    later_errors = outcomes.errors(ring)[places]
     wrong = np.concatenate([segments.usual_errors[:usual], later_errors])
     return Search(x, wrong, usual, segments.edges, stream.layout.categories[watcher.features] > 0)

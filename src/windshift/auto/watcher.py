@@ -142,8 +142,9 @@ class AutoWatcher(NamedTuple):
         else:
             side = self.segments.side(x, self.features, now)
             own = shared(terms, 1 - SEGMENTS_SHARE * (len(self.segments.edges) > 0))
-            alarm |= performance.see(now, layout.seen[0].classes, hour, own, side)
-            alarm |= self.segments.see(performance, x, self.features, now, terms)
+            asked = performance.see(now, layout.seen[0].classes, hour, own, side)
+            asked |= self.segments.see(performance, x, self.features, now, terms)
+            alarm |= performance.may_ask(asked)
         if not now.in_reference:
             usual = min(max(performance.bank.signals[OVERALL].mean, 0.01), 0.99)
             suspicious = performance.bank.has_passed(OVERALL, 0.5)  # else labels go on chance

@@ -1,47 +1,52 @@
 """Whether the labels of errors or of some class come sooner, and so the young ones are biased."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from windshift.core.arrays import Flags, Ints
+from windshift.core.arrays import Flags, Floats, Ints
 from windshift.metrics.rows import Rows
 from windshift.metrics.tracking import STEP
 
+MOST_ROWS = 1 << 18
 _CLEAR = 2.0  # Kolmogorov's statistic, which chance passes once in 1,500
-_TOLERANCE = 0.03  # between the shares of two classes' labels that have come
+_TOLERANCE = 0.03  # between the shares of two groups' labels that have come
 _COMPARED_CLASSES = 10  # the commonest
-_MOST_ROWS = 1 << 18
+_STILL_COMING = 0.9  # of the longest delay that could show: an age past it may be longer still
 
 
-def fair_age(rows: Rows, labelled_reference: Rows, classes: int) -> float:
-    """The age in rows from which all rows are labelled alike; infinite until that shows."""
+def fair_age(rows: Rows, reference: Rows, classes: int, by_class: bool = False) -> float:
+    """The age in rows from which all rows are labelled alike; infinite until that shows.
+
+    `reference` is labelled. With `by_class`, it is enough that each class's rows are.
+    """
     numbers = np.ascontiguousarray(rows.row)
     delays = rows.arrival - numbers
     longest = np.fmax.reduce(delays, initial=-1)
     if not classes or longest < 0:
         return 0
-    # Rows that have all had the same time to be labelled.
+    # Rows that have all had this long to be labelled. Any longer delay counts as just over it.
     horizon = min(longest, (numbers[-1] - numbers[0]) // 2)
     stop = int(numbers.searchsorted(numbers[-1] - horizon, "right"))
-    older = slice(max(stop - _MOST_ROWS, 0), stop)
-    arrived = delays[older] <= horizon
-    labels = rows.label[older][arrived].astype(np.intp)
-    counts = np.bincount(labels, minlength=classes)
-    if not counts.all() and _lacks_a_class(counts, rows[older].predicted(), labelled_reference):
+    older = rows[:stop].latest(MOST_ROWS).predicted()
+    labelled = older.labelled()
+    in_time = labelled.where(labelled.arrival - labelled.row <= horizon)
+    if _lacks_a_group(older, in_time, reference, classes, by_class, horizon > 0):
         return math.inf
     if not horizon:
         return 0
-    age, (ages, which) = 0.0, np.unique(delays[older][arrived], return_inverse=True)
-    of_all = np.bincount(which).cumsum()
-    commonest = np.argsort(-counts, kind="stable")[: _COMPARED_CLASSES if classes > 2 else 1]
-    for group in (*(labels == commonest[:, None]), labels != rows.prediction[older][arrived]):
-        if (mine := np.count_nonzero(group)) and (others := len(labels) - mine):
-            of_mine = np.bincount(which.compress(group), minlength=len(ages)).cumsum()
-            gaps = np.abs(of_mine / mine - (of_all - of_mine) / others)
-            if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / mine + 1 / others):
+    age, delays = 0.0, np.minimum(labelled.arrival - labelled.row, horizon + 1)
+    ages, which = np.unique(delays, return_inverse=True)
+    for groups in _rivals(labelled, classes, by_class):
+        one, other = (np.bincount(which.compress(each), None, len(ages)) for each in groups)
+        if (ones := one.sum()) and (others := other.sum()):
+            gaps = np.abs(one.cumsum() / ones - other.cumsum() / others)
+            if gaps.max() > _TOLERANCE + _CLEAR * math.sqrt(1 / ones + 1 / others):
                 age = max(age, ages[np.flatnonzero(gaps > _TOLERANCE)[-1] + 1] + 1)
-    return math.inf if 2 * age > horizon and longest > horizon else age
+    if age > _STILL_COMING * horizon and longest > horizon:
+        return math.inf
+    return min(age / _STILL_COMING, longest + 1)  # a batch's last few percent are of the same rows
 
 
 def is_fair(rows: Rows, now: float, age: float) -> Flags:
@@ -49,18 +54,57 @@ def is_fair(rows: Rows, now: float, age: float) -> Flags:
     arrived = rows.arrival <= now
     if not age or not len(rows):
         return arrived
-    step = ((rows.row - rows.row[0]) // STEP).astype(np.intp)
-    sizes = np.minimum(STEP, rows.row[-1] - rows.row[0] + 1 - STEP * np.arange(step[-1] + 1))
-    complete = np.bincount(step, arrived) >= sizes
-    return arrived & (complete[step] | (now - rows.row >= age))
+    step, is_old = ((rows.row - rows.row[0]) // STEP).astype(np.intp), now - rows.row >= age
+    # Past the first step that waits, the others are complete only for want of a slow label.
+    waits = np.bincount(step, ~(arrived | is_old)).cumsum() > 0
+    return arrived & (is_old | ~waits[step])
 
 
-def _lacks_a_class(counts: Ints, rows: Rows, reference: Rows) -> bool:
-    """Whether a class that is both predicted and usual has had no label, beyond all chance."""
-    shares = [
-        np.bincount(each.astype(np.intp), minlength=len(counts)) / len(each)
-        for each in (rows.prediction, reference.label)
-        if len(each)
-    ]
-    absent = (1 - np.min(shares, axis=0, initial=1)) ** counts.sum() * len(counts) < 1e-3
-    return bool((absent & (counts == 0)).any())
+def is_still_coming(delays: Floats, rows: float) -> bool:
+    """Whether labels may not have begun to thin out with their delay, in a stream of so many rows.
+
+    Until they do, their mean delay is a third of its age, give or take a quarter of it each.
+    """
+    return not len(delays) or delays.mean() > rows * (1 / 4 - 0.5 / math.sqrt(len(delays)))
+
+
+def has_batch(arrivals: Floats, rows: float) -> bool:
+    """Whether more labels came at once than would by chance, if they came evenly over `rows`."""
+    most = np.unique(arrivals, return_counts=True)[1].max(initial=0)
+    return bool(
+        most and most * math.log(most * rows / len(arrivals) / math.e) > math.log(1000 * rows)
+    )
+
+
+def _rivals(labelled: Rows, classes: int, by_class: bool) -> Iterator[tuple[Flags, Flags]]:
+    """The pairs of groups whose delays are compared."""
+    labels, wrong = labelled.label.astype(np.intp), labelled.label != labelled.prediction
+    commonest = np.argsort(-np.bincount(labels, None, classes), kind="stable")[:_COMPARED_CLASSES]
+    for code in commonest[: 1 if classes == 2 else None] if not by_class else ():
+        yield labels == code, labels != code
+    for scope in labels == commonest[:, None] if classes == 2 else [np.True_]:
+        yield scope & wrong, scope & ~wrong
+
+
+def _lacks_a_group(
+    rows: Rows, labelled: Rows, reference: Rows, classes: int, by_class: bool, is_late: bool
+) -> bool:
+    """Whether a class has had no label, beyond all chance, though it is both predicted and usual;
+    or of late labels, whether its errors or its right answers have had none."""
+    if not len(rows):
+        return False
+    counts = _by_class_and_error(labelled, classes)
+    predicted = np.bincount(rows.prediction.astype(np.intp), None, classes) / len(rows)
+    usual = _by_class_and_error(reference, classes) / max(len(reference), 1)
+    shares = np.minimum(predicted, usual.sum(1)) if len(reference) else predicted
+    expected = np.where(counts.any(1) | by_class, 0, shares * counts.sum())
+    if is_late and len(reference):
+        shares = np.minimum(usual, np.column_stack([predicted, 1 - predicted]))
+        sizes = counts.sum(1, keepdims=True) / np.maximum(usual.sum(1, keepdims=True), 1e-9)
+        expected = np.append(expected, np.where(counts, 0, shares * sizes))
+    return bool(expected.max() > math.log(1000 * classes))
+
+
+def _by_class_and_error(labelled: Rows, classes: int) -> Ints:
+    cells = 2 * labelled.label.astype(np.intp) + (labelled.label != labelled.prediction)
+    return np.bincount(cells, None, 2 * classes).reshape(-1, 2)

@@ -18,6 +18,7 @@ from windshift.events import Event, Finding
 from windshift.method import StreamKind
 from windshift.metrics.baseline import Baseline
 from windshift.metrics.history import History
+from windshift.metrics.windows import Windows
 from windshift.monitor import bookkeeping, growth, loop
 from windshift.monitor.bookkeeping import MORE_LABELS, MORE_PENDING
 from windshift.monitor.encoded_batch import new_batch
@@ -178,6 +179,9 @@ class Stream(StreamMemory):
         if status.incident is None:
             return status
         return dataclasses.replace(status, incident=self._id("incident", status.incident))
+
+    def windows(self) -> Windows:
+        return self.scorecard.windows()
 
     def error_record(self) -> ErrorRecord:
         errors, counters = self.bookkeeping.recent_errors, self.counters

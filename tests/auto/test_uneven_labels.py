@@ -1,0 +1,80 @@
+"""Labels that come at different speeds: at a stream's start, at its end, and in batches."""
+
+import numpy as np
+import pytest
+
+import windshift as ws
+
+ROWS = np.arange(14_000)
+SLOW = {
+    "errors": lambda y, wrong: wrong,
+    "right answers": lambda y, wrong: ~wrong,
+    "missed positives": lambda y, wrong: wrong & y,
+    "positives": lambda y, wrong: y,
+    "negatives": lambda y, wrong: ~y,
+}
+WAITS = {
+    "fixed": 1000,
+    "scattered": np.random.default_rng(9).exponential(1000, len(ROWS)),
+    "in batches": 1000.5 - ROWS % 1000,
+}
+
+
+def outcomes(rng, harmed):
+    y = rng.random(len(harmed)) < 0.25
+    return y, rng.random(len(y)) < np.where(y, np.where(harmed, 0.8, 0.25), 0.05)
+
+
+def watched(slow, waits, has_reference, harmed):
+    """The concept events, and the status once every label is in."""
+    rng, monitor = np.random.default_rng(0), ws.Monitor()
+    if has_reference:
+        y, wrong = outcomes(rng, np.zeros(4000, bool))
+        monitor.set_reference(None, y, prediction=y ^ wrong)
+    y, wrong = outcomes(rng, harmed)
+    monitor.labels(ROWS, y, ROWS + np.where(SLOW[slow](y, wrong), WAITS[waits], 10))
+    events = monitor.run(None, prediction=y ^ wrong, id=ROWS, time=ROWS).events + monitor.settle()
+    return [each for each in events if each.kind == "concept"], monitor.status()[None]
+
+
+@pytest.mark.parametrize("has_reference", [True, False])
+@pytest.mark.parametrize("waits", WAITS)
+@pytest.mark.parametrize("slow", SLOW)
+class TestEachOrder:
+    def test_a_steady_model_is_ok_against_its_true_rate(self, slow, waits, has_reference):
+        events, status = watched(slow, waits, has_reference, ROWS < 0)
+        assert (events, status["status"]) == ([], "ok")
+        assert (status["current"], status["reference"]) == pytest.approx((0.1, 0.1), abs=0.025)
+
+    def test_a_fault_is_found_and_the_last_labels_do_not_end_it(self, slow, waits, has_reference):
+        events, status = watched(slow, waits, has_reference, ROWS >= 10_000)
+        assert 10_000 < events[0].row < 11_500
+        assert {each.status for each in events} == {status["status"]} == {"degraded"}
+
+
+@pytest.mark.parametrize("waits", WAITS)
+@pytest.mark.parametrize("slow", SLOW)
+def test_a_model_that_starts_badly_and_is_mended_has_one_incident(slow, waits):
+    events, status = watched(slow, waits, True, ROWS < 4000)
+    assert events[0].row < 2500 and len({each.incident for each in events}) == 1
+    assert events[-1].row > 4000 and events[-1].status == status["status"] == "ok"
+
+
+def test_a_model_is_not_ok_before_any_of_its_errors_could_have_come():
+    rng, monitor, rows = np.random.default_rng(0), ws.Monitor(), ROWS[:900]
+    y, wrong = outcomes(rng, np.zeros(4000, bool))
+    monitor.set_reference(None, y, prediction=y ^ wrong)
+    y, wrong = outcomes(rng, rows >= 0)
+    monitor.labels(rows, y, rows + np.where(wrong, 1000, 10))
+    monitor.run(None, prediction=y ^ wrong, id=rows, time=rows)
+    assert monitor.status()[None]["status"] == "unknown"
+
+
+def test_rows_that_lack_only_a_rare_slow_label_do_not_vouch_for_the_others():
+    rng, monitor = np.random.default_rng(0), ws.Monitor(metric="recall")
+    y = rng.random(len(ROWS)) < 0.02
+    missed = y & (rng.random(len(y)) < 0.3)
+    monitor.labels(ROWS, y, ROWS + np.where(missed, 4000, 10))
+    monitor.run(None, prediction=y & ~missed, id=ROWS, time=ROWS)
+    assert monitor.status()[None]["labels"] == 1000
+    assert monitor.status()[None]["current"] == pytest.approx(missed[9000:10_000].mean(), abs=0.002)
