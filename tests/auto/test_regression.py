@@ -77,6 +77,16 @@ def test_a_fault_among_the_first_labels_does_not_become_the_reference(change, st
     assert monitor.status()[None]["status"] == "ok"
 
 
+def test_a_spread_that_grows_by_half_after_100_labels_is_seldom_missed():
+    degraded = 0
+    for seed in range(100):
+        rng, monitor = np.random.default_rng(seed), ws.Monitor()
+        forecasts, scale = rng.uniform(50, 150, 2500), np.where(np.arange(2500) < 100, 4, 6)
+        monitor.run(None, rng.normal(forecasts, scale), prediction=forecasts)
+        degraded += monitor.status()[None]["status"] == "degraded"
+    assert degraded >= 75
+
+
 @pytest.mark.parametrize("change", [too_low, lambda errors: 4 * errors])
 def test_a_bad_start_that_mends_is_no_harm(change):
     forecasts, errors = sales()

@@ -23,7 +23,7 @@ QUANTILE = 0.8  # of the errors' sizes: the unit, beyond which an error is large
 BIN_LABELS = 100  # at least, in each bin of the forecast
 UNLIKE = 0.25  # a change in a unit that chance does not give
 NEVER = 2**62
-PLACES = 100  # the independent tests that a search of the first stretch for a change is worth
+PLACES = 40  # the independent tests that a search for a change is worth, 20; doubled as it repeats
 
 
 def refit(residuals: Residuals, performance: Performance) -> None:
@@ -70,8 +70,8 @@ def fit_before_change(residuals: Residuals, performance: Performance, every: flo
         return None
     pairs = residuals.sample[:labels]
     units = np.interp(pairs[:, 0], *_units(pairs, len(residuals.units)).T)
-    score, before = _clearest_change((pairs[:, 0] - pairs[:, 1]) / units)
-    if score**2 / 2 < math.log(PLACES * max(every / labels, 1)):
+    evidence, before = _clearest_change((pairs[:, 0] - pairs[:, 1]) / units)
+    if evidence < math.log(PLACES * max(every / labels, 1)):
         return None
     _fit(residuals, performance, pairs[:before], in_order=True)
     return max(int(performance.outcomes["row"][before]), 0)
@@ -85,23 +85,29 @@ def _is_final(residuals: Residuals, performance: Performance) -> bool:
 
 
 def _clearest_change(errors: Floats) -> tuple[float, int]:
-    """A shift, or a rise in size: Mann and Whitney's standard score, and the errors before it."""
-    labels, (signed, sizes) = len(errors), (_ranks(errors), _ranks(abs(errors)))
+    """A shift, or a rise in size: its evidence in nats, and the errors before it.
+
+    A shift is judged by Mann and Whitney's test. The sizes' ranks are made exponential (Savage's
+    scores), as what a wider spread changes most is the largest errors.
+    """
+    labels, signed, sizes = len(errors), _ranks(errors) - 0.5, -np.log1p(-_ranks(abs(errors)))
     before = np.arange(WARM_UP, labels - WARM_UP)
-    sums = np.maximum(abs(signed.cumsum()), -sizes.cumsum())[before - 1]
-    scores = sums / np.sqrt(before * (labels - before) / labels)
-    cut = int(before[scores.argmax()])
-    for ranks in (signed, sizes):  # else the change itself would pass for dependence
-        ranks[:cut] -= ranks[:cut].mean()
-        ranks[cut:] -= ranks[cut:].mean()
-    return float(scores.max()) / math.sqrt(max(map(_variance_inflation, (signed, sizes)))), cut
+    after = labels - before
+    shifts = signed.cumsum()[before - 1] ** 2 / (2 * (signed.var() or 1) * before * after / labels)
+    early = sizes.cumsum()[before - 1] / sizes.mean() / before
+    rises = -before * np.log(early) - after * np.log((labels - before * early) / after)
+    evidence = np.maximum(shifts, rises * (early < 1))
+    cut = int(before[evidence.argmax()])
+    for scores in (signed, sizes):  # else the change itself would pass for dependence
+        scores[:cut] -= scores[:cut].mean()
+        scores[cut:] -= scores[cut:].mean()
+    return float(evidence.max()) / max(map(_variance_inflation, (signed, sizes))), cut
 
 
 def _ranks(values: Floats) -> Floats:
-    """With a mean of 0 and a variance of 1. Ties share theirs."""
+    """Between 0 and 1. Ties share theirs."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - (counts + len(values)) / 2)[places]
-    return ranks / (math.sqrt(ranks @ ranks / len(values)) or 1.0)
+    return (counts.cumsum() - counts / 2)[places] / len(values)
 
 
 def fit_to_sample(residuals: Residuals, performance: Performance, only_if_unlike: bool) -> bool:
