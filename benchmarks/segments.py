@@ -13,6 +13,7 @@ from benchmarks.real_logs import ROLES, Log, parser_for, print_tables
 
 REFERENCE, ONSET, ROWS = 4000, 6000, 9000
 USUAL, HURT, SHARE = 0.08, 0.7, 0.03
+STEADY = 10  # runs with no fault, for each one with
 
 
 def rows_in(segment: dict | None, X: pd.DataFrame) -> np.ndarray:
@@ -25,6 +26,10 @@ def rows_in(segment: dict | None, X: pd.DataFrame) -> np.ndarray:
             held = X[feature].isna() if condition is None else X[feature].astype(str) == condition
             inside &= held.to_numpy()
     return inside
+
+
+def features_of(log: Log) -> pd.DataFrame:
+    return pd.concat([log.reference, log.rows]).drop(columns=ROLES.values(), errors="ignore")
 
 
 def candidates(X: pd.DataFrame) -> list[np.ndarray]:
@@ -64,10 +69,7 @@ def segments(logs: list[Log], trials: int) -> Iterator[dict]:
         return {"Log": name, "Median delay, its labels": f"{np.median(delays):.0f}"} | figures
 
     for log in logs:
-        rng = np.random.default_rng(0)
-        features = pd.concat([log.reference, log.rows]).drop(
-            columns=ROLES.values(), errors="ignore"
-        )
+        rng, features = np.random.default_rng(0), features_of(log)
         for _ in range(trials):
             X = features.sample(ROWS, random_state=rng).reset_index(drop=True)
             choices = candidates(X)
@@ -86,6 +88,25 @@ def segments(logs: list[Log], trials: int) -> Iterator[dict]:
             results.append((delay, found, *right, closed, wrongly))
         yield line(log.name, results[-trials:])
     yield line("All", results)
+
+
+def false_alarms(logs: list[Log], trials: int) -> Iterator[dict]:
+    """Where every row keeps its usual chance of an error."""
+    counts = []
+
+    def line(name: str, found: list[tuple[int, int]]) -> dict:
+        incidents, named = np.sum(found, axis=0)
+        rows = f"{len(found) * (ROWS - REFERENCE):,}"
+        return {"Log": name, "Rows": rows, "Incidents": incidents, "With a segment": named}
+
+    for log in logs:
+        rng, features = np.random.default_rng(1), features_of(log)
+        for _ in range(STEADY * trials):
+            X = features.sample(ROWS, random_state=rng).reset_index(drop=True)
+            falls = [e for e in watched(X, np.full(ROWS, USUAL), rng)[0] if e.direction == "worse"]
+            counts.append((len({e.incident for e in falls}), any(e.segment for e in falls)))
+        yield line(log.name, counts[-STEADY * trials :])
+    yield line("All", counts)
 
 
 def ranking(logs: list[Log], trials: int) -> Iterator[dict]:
@@ -110,7 +131,7 @@ def ranking(logs: list[Log], trials: int) -> Iterator[dict]:
             }
 
 
-TABLES = {each.__name__: each for each in (segments, ranking)}
+TABLES = {each.__name__: each for each in (segments, false_alarms, ranking)}
 
 
 if __name__ == "__main__":
