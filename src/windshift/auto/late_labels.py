@@ -162,11 +162,14 @@ class LateLabels:
             return False
         labels = self._labels_of(signal)
         waits, wrong = labels.arrival - labels.row, labels.label != labels.prediction
-        groups = waits[wrong], waits[~wrong]
+        groups = [waits[wrong], waits[~wrong]]
         if (
             not self.scalars.has_reference
         ):  # a bias that has lasted since the first label is no rise
             return min(map(len, groups)) < WARM_UP
+        if not is_recall(signal):
+            is_usual = labels.label == np.bincount(self._rows.prediction.astype(int)).argmax()
+            groups += [waits[is_usual], waits[~is_usual]]
         soonest = waits.min(initial=self.row)
         return any(delays.is_still_coming(each - soonest, self.row - soonest) for each in groups)
 
