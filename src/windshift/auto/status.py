@@ -39,15 +39,14 @@ def plain_status(stream: StreamView) -> Status:
     beats_guessing = standard_errors(rate, performance.guessing_errors(), len(hits)) <= -LIKELY
     is_in_doubt = True
     is_rising = performance.bank.is_suspicious(OPENING) and rate > usual + NOTABLE
-    has_risen = standard_errors(rate, usual, len(hits)) > CLEAR and rate > usual + min(
-        NOTABLE, usual
-    )
+    if standard_errors(rate, usual, len(hits)) > CLEAR and rate > usual + min(NOTABLE, usual):
+        is_rising = is_rising or late.may_mislead(signal)  # then its evidence was set aside
     if record.stopped:
         summary = f"No label has come for the last {record.silence:,} rows; before that, "
         summary += f"the {measure.name} was {current}, against a reference of {good}"
     elif signal == OVERALL and len(hits) and not (scalars.has_reference or beats_guessing):
         summary += ": that is no better than guessing"
-    elif not is_open and (is_rising or has_risen):
+    elif not is_open and is_rising:
         summary += ": too few labels yet to tell a rise from chance"
     else:
         is_in_doubt = False
