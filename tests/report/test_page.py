@@ -66,6 +66,12 @@ def test_an_incident_keeps_its_events_together_and_the_open_one_leads():
     assert [">open<" in each for each in incidents] == [True, False]
 
 
+@pytest.mark.parametrize("status", ["degraded", "ok"])
+def test_a_recovery_that_leaves_the_key_degraded_is_called_partial(status):
+    page = render(overview([key(recoveries=1)], [event(direction="better", status=status)]))
+    assert ("Partial recovery" in words(page)) == (status == "degraded")
+
+
 def test_cards_have_dates_and_distributions_with_their_sizes():
     text = words(render(overviews.drifted()))
     assert "found at 2026-03-02 10:00 UTC (row 30,400)" in text
