@@ -9,8 +9,8 @@ import numpy as np
 from windshift.core.arrays import Scalars, scalars
 from windshift.core.jit import state
 from windshift.detectors.base import DRIFT, STABLE, Detector
+from windshift.detectors.error_ring import ErrorRing, new_error_ring
 from windshift.detectors.parameters import LONGEST_WINDOW, count, probability
-from windshift.detectors.recent import RecentErrors, new_recent_errors
 from windshift.errors import require
 
 
@@ -48,7 +48,7 @@ class FHDDM(Detector):
                 ranks=0,
                 lowest=math.inf,
             ),
-            new_recent_errors(self.window),
+            new_error_ring(self.window),
         )
 
     def _weighting(self) -> tuple[float, float]:
@@ -68,7 +68,7 @@ class FHDDM(Detector):
 @state
 class FHDDMState(NamedTuple):
     scalars: Scalars  # faded, ranks: the sums of fading^age and of rank over the window's errors
-    recent: RecentErrors
+    recent: ErrorRing
 
     def step(self, x: float) -> int:
         s, window = self.scalars[0], self.recent.scalars[0]

@@ -7,8 +7,8 @@ from windshift.core.arrays import Scalars, scalars
 from windshift.core.jit import state
 from windshift.detectors.base import DRIFT, STABLE, WARNING
 from windshift.detectors.ddm import DDM, ErrorRate
+from windshift.detectors.error_ring import ErrorRing, new_error_ring
 from windshift.detectors.parameters import LONGEST_WINDOW, count, positive
-from windshift.detectors.recent import RecentErrors, new_recent_errors
 from windshift.errors import require
 
 
@@ -47,7 +47,7 @@ class RDDM(DDM):
                 stored=0,
             ),
             self._error_rate(),
-            new_recent_errors(self.window),
+            new_error_ring(self.window),
         )
 
 
@@ -55,7 +55,7 @@ class RDDM(DDM):
 class RDDMState(NamedTuple):
     scalars: Scalars  # warnings: the length of their current run; stored: values of this concept
     errors: ErrorRate
-    recent: RecentErrors
+    recent: ErrorRing
 
     def step(self, x: float) -> int:
         s, errors = self.scalars[0], self.errors

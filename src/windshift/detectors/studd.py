@@ -40,20 +40,20 @@ class STUDD(RowDetector):
     threshold: float = positive(50.0)
 
     def start(self, capacity: Capacity = NO_ROOM, seed: int = 0) -> Any:
-        return Mimic(
+        return STUDDState(
             scalars(window=self.window, lessons=0),
             LEARNERS[self.student]().start(capacity, seed),
             PageHinkley(self.delta, self.threshold, floored=True).start_one_side(),
             new_disagreement(),
         )
 
-    def decide(self, state: "Mimic", layout: Layout) -> Verdict:
+    def decide(self, state: "STUDDState", layout: Layout) -> Verdict:
         state.scalars[0].lessons = 0
         return state.disagreement.verdict()
 
 
 @state
-class Mimic(NamedTuple):
+class STUDDState(NamedTuple):
     scalars: Scalars
     student: Any
     test: PageHinkleyState

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from windshift.core.arrays import Scalars, scalars
 from windshift.core.jit import state
 from windshift.detectors.base import Detector
+from windshift.detectors.error_ring import ErrorRing, new_error_ring
 from windshift.detectors.parameters import LONGEST_WINDOW, count, probability
-from windshift.detectors.recent import RecentErrors, new_recent_errors
 from windshift.errors import require
 
 
@@ -26,13 +26,13 @@ class TwoWindowTest(Detector):
         require(self.drift_alpha <= self.warning_alpha, "drift_alpha must not exceed warning_alpha")
 
     def _windows(self) -> "TwoWindows":
-        return TwoWindows(scalars(n=-self.window, errors=0), new_recent_errors(self.window))
+        return TwoWindows(scalars(n=-self.window, errors=0), new_error_ring(self.window))
 
 
 @state
 class TwoWindows(NamedTuple):
     older: Scalars  # n starts below 0, while the recent window fills
-    recent: RecentErrors
+    recent: ErrorRing
 
     def add(self, x: float) -> bool:
         """Take a value, and say whether there are enough to test."""

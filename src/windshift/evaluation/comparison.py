@@ -147,7 +147,7 @@ def compare(
     ) -> Standing:
         alarms, known = [event.row for event in events], labels >= 0
         right = (predictions == labels)[known]
-        found = {}
+        found: dict[str, Any] = {}
         if drifts is not None:
             result = score(alarms, drifts, tolerance)
             found = {"delay": result.mean_delay, "hits": result.hits, "misses": result.misses}
@@ -155,7 +155,7 @@ def compare(
         agreement = kappa(labels[known], predictions[known])
         curve = accuracy_curve(np.where(known, predictions == labels, np.nan))
         figures = float(right.mean()), agreement, len(events), used, took
-        return Standing(name, *figures, alarms=alarms, curve=curve, **found)  # type: ignore[arg-type]
+        return Standing(name, *figures, alarms=alarms, curve=curve, **found)
 
     def trial(name: str) -> tuple[Standing, np.ndarray]:
         started = time.thread_time()

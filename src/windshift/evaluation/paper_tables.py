@@ -100,20 +100,11 @@ def write_plots(path: Path, results: Results, rows: int) -> None:
 
 def _across(title: str, results: Results, setups: list[Setup], measures: dict[str, str]) -> Table:
     columns = [(stream, name) for name in measures for stream in STREAMS]
-    return Table(
-        title,
-        ["Method", *(f"{stream.title()} {measures[name]}" for stream, name in columns)],
-        [
-            [
-                setup.title,
-                *(
-                    _cell([run[name] for run in results[setup, stream]], 1)
-                    for stream, name in columns
-                ),
-            ]
-            for setup in setups
-        ],
-    )
+    header, rows = [f"{stream.title()} {measures[name]}" for stream, name in columns], []
+    for setup in setups:
+        values = ([run[name] for run in results[setup, stream]] for stream, name in columns)
+        rows.append([setup.title, *(_cell(each, 1) for each in values)])
+    return Table(title, ["Method", *header], rows)
 
 
 def _clustering(results: Results) -> Table:

@@ -70,7 +70,7 @@ def render(overview: Overview) -> str:
             keys=keys,
             left_out=levels - Counter(key.counts.status.status for key in keys),
             comparisons=[compared(key.counts.key) for key in keys[: limits.detailed]],
-            told=with_cards(keys, limits.cards),
+            carded=with_cards(keys, limits.cards),
             timelines=[
                 timeline(key, metrics(key.counts.key), limits.points, at < limits.detailed)
                 for at, key in enumerate(keys)

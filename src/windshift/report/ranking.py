@@ -38,7 +38,7 @@ class Incident:
 
 
 @dataclass
-class Standing:
+class RankedKey:
     """One key, with its events."""
 
     counts: KeyOverview
@@ -54,7 +54,7 @@ class Standing:
         return sorted(found, key=lambda each: (not each.is_open, -each.cards[-1].number))
 
 
-def rank(overview: Overview, most: int) -> list[Standing]:
+def rank(overview: Overview, most: int) -> list[RankedKey]:
     """The worst keys, worst first. One with no event never displaces one that drifted."""
     events: dict[Any, list[Event]] = defaultdict(list)
     for event in overview.events:
@@ -64,15 +64,15 @@ def rank(overview: Overview, most: int) -> list[Standing]:
         overview.keys,
         lambda key: (key.status.status == "degraded", key.events > 0, _order(key)),
     )
-    standings = []
+    ranked = []
     for key in sorted(chosen, key=_order, reverse=True):
         kept = events[key.key]
         numbered = enumerate(kept, max(key.events - len(kept), 0) + 1)
-        standings.append(Standing(key, [Card(*each) for each in numbered]))
-    return standings
+        ranked.append(RankedKey(key, [Card(*each) for each in numbered]))
+    return ranked
 
 
-def with_cards(keys: list[Standing], most: int) -> list[set[int]]:
+def with_cards(keys: list[RankedKey], most: int) -> list[set[int]]:
     """For each key, the events that get a card. Keys take turns, so a noisy one leaves room."""
     turns = sorted(
         (turn, place, card.number)

@@ -11,11 +11,11 @@ from windshift.metrics.catalog import shown
 from windshift.metrics.sums import window_means
 from windshift.metrics.windows import FIGURES
 from windshift.overview import KeyOverview
-from windshift.report.ranking import Standing, losses
+from windshift.report.ranking import RankedKey, losses
 from windshift.report.wording import tone
 
 
-def timeline(key: Standing, table: pa.Table | None, points: int, detailed: bool) -> dict[str, Any]:
+def timeline(key: RankedKey, table: pa.Table | None, points: int, detailed: bool) -> dict[str, Any]:
     """`table` has the key's metrics. Unless `detailed`, only the first of them is drawn."""
     counts = key.counts
     series = {"losses": losses(counts), "scored": counts.scored, "labels": counts.labels}

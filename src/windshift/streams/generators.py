@@ -160,8 +160,8 @@ def generate(
         schedule in SCHEDULES, f"unknown schedule {schedule!r}; choose from {', '.join(SCHEDULES)}"
     )
     generator = GENERATORS[name]
-    _require_count("rows", rows, 1)
-    _require_count("seed", seed, 0)
+    require_count("rows", rows, 1)
+    require_count("seed", seed, 0)
     noise = generator.noise if noise is None else noise
     require(isinstance(noise, Real) and 0 <= noise <= 1, f"noise must be from 0 to 1, not {noise}")
     if drifts is None:
@@ -188,18 +188,18 @@ def _transitions(
     starts: tuple[int, ...], width: int | None, rows: int, schedule: str
 ) -> tuple[tuple[int, ...], int]:
     for start in starts:
-        _require_count("a drift position", start, 1)
+        require_count("a drift position", start, 1)
         require(start < rows, f"the drift at row {start} is beyond the stream's {rows} rows")
     spans = np.diff([0, *starts, rows])
     require(spans.min() > 0, "drift positions must be in increasing order")
     room = int(spans[1:-1].min(initial=np.iinfo(np.int64).max))
     if width is None:
         width = int(spans.min()) // 4 if schedule == "gradual" else min(50, room)
-    _require_count("width", width, 0)
+    require_count("width", width, 0)
     require(width <= room, f"width {width} is more than the {room} rows between two drifts")
     return tuple(map(int, starts)), int(width)
 
 
-def _require_count(name: str, value: int, least: int) -> None:
+def require_count(name: str, value: int, least: int) -> None:
     valid = isinstance(value, Integral) and value >= least
     require(valid, f"{name} must be a whole number of at least {least}, not {value!r}")

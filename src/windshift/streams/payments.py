@@ -1,13 +1,12 @@
 """An invented log of card payments, with a fraud model's verdicts and late labels."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pyarrow as pa
 from numpy.random import Generator as Random
 
-from windshift.errors import require
+from windshift.streams.generators import require_count
 
 COUNTRIES = ["US", "GB", "DE", "FR", "CA", "BR"]
 USUAL_AMOUNTS = np.array([52.0, 46.0, 44.0, 41.0, 48.0, 12.0])
@@ -35,8 +34,8 @@ def payments(rows: int = 60_000, seed: int = 0) -> Payments:
     >>> payments(1000).log.num_rows
     1000
     """
-    require(isinstance(rows, Integral) and rows >= 1, "rows must be a whole number >= 1")
-    require(isinstance(seed, Integral) and seed >= 0, "seed must be a whole number >= 0")
+    require_count("rows", rows, 1)
+    require_count("seed", seed, 0)
     rng, earlier = np.random.default_rng(seed), rows // 3
     row = np.arange(-earlier, rows)
     input_shift, concept_drift = rows * 3 // 10, rows * 2 // 3

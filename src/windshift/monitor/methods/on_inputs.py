@@ -11,7 +11,7 @@ from windshift.detectors import D3, NNDVI, STUDD, DetectA
 from windshift.detectors.base import DRIFT
 from windshift.detectors.batches import Batches
 from windshift.detectors.rows import Verdict
-from windshift.detectors.studd import Mimic
+from windshift.detectors.studd import STUDDState
 from windshift.events import Finding
 from windshift.method import GivenRow, StreamKind, StreamView
 from windshift.monitor.methods.on_detector import OnDetector, built_on
@@ -117,7 +117,7 @@ class DetectAMethod(OnBatches):
 @state
 class TeacherWatcher(NamedTuple):
     scalars: Scalars
-    test: Mimic
+    test: STUDDState
     refit: Refit
     lessons: Window  # the rows that the student last learned
     latest: Window

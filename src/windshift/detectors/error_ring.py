@@ -10,7 +10,7 @@ from windshift.core.jit import state
 
 
 @state
-class RecentErrors(NamedTuple):
+class ErrorRing(NamedTuple):
     """It starts full of zeros."""
 
     scalars: Scalars  # length; oldest: the place to be written next; errors: how many bits are set
@@ -45,5 +45,5 @@ class RecentErrors(NamedTuple):
         return fits and s.errors == np.unpackbits(self.packed, bitorder="little")[: s.length].sum()
 
 
-def new_recent_errors(size: int) -> RecentErrors:
-    return RecentErrors(scalars(length=size, oldest=0, errors=0), np.zeros(-(-size // 8), np.uint8))
+def new_error_ring(size: int) -> ErrorRing:
+    return ErrorRing(scalars(length=size, oldest=0, errors=0), np.zeros(-(-size // 8), np.uint8))
