@@ -67,6 +67,21 @@ def seasons() -> Iterator[dict]:
             yield line(name, runs, at, start or 21 * per_day)
 
 
+def long_tails(streams: int = 20) -> Iterator[dict]:
+    at, times = 60_000, 1.7e9 + 120.0 * np.arange(63_000)
+    wave = np.sin(times * 2 * np.pi / 86_400)[:, None] * np.ones(3)
+    for name, make in {
+        "Lognormal amounts with a daily cycle double": lambda rng: rng.lognormal(wave / 2),
+        "Dated values from a power law double": lambda rng: 1 + rng.pareto(0.7, wave.shape),
+    }.items():
+        runs = []
+        for index in range(streams):
+            rows = make(np.random.default_rng([SEED, index]))
+            rows[at:, 0] *= 2
+            runs.append(alarms(rows, times=(None, times)))
+        yield line(name, runs, at, 21 * 720)
+
+
 def topic_stream(sentences, share: float, index: int) -> np.ndarray:
     """Four topics are held back, and then take a share of the rows."""
     rng, topics = np.random.default_rng([SEED, index]), sentences["topics"]
@@ -125,7 +140,7 @@ def main() -> None:
     if options.sentences:
         lines = embeddings(dict(np.load(options.sentences)), options.streams, options.alibi)
     else:
-        lines = (each for table in (series, seasons) for each in table())
+        lines = (each for table in (series, seasons, long_tails) for each in table())
     for each in lines:
         print("|", " | ".join(each.values()), "|", flush=True)
 

@@ -123,6 +123,34 @@ def test_seasons_are_learned(per_day, reference_days):
     assert event.features == ["daily"] and 0 < start + event.row - at < 100
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng, wave: rng.lognormal(wave / 2, 1.5),
+        lambda rng, wave: rng.pareto(0.7, len(wave)),
+        lambda rng, wave: rng.zipf(1.5, len(wave)),
+    ],
+    ids=["amounts with a daily cycle", "a power law", "counts"],
+)
+def test_dates_leave_long_tails_quiet_and_watched(make):
+    at, times = 50_000, 1.7e9 + 120.0 * np.arange(51_000)
+    rng, wave = np.random.default_rng(0), np.sin(times * 2 * np.pi / 86_400)
+    rows = pd.DataFrame({name: make(rng, wave) for name in "abcd"})
+    rows.loc[at:, "a"] *= 4
+    *by_chance, event = (each for each in events(rows, times) if each.row > 5000)
+    assert len(by_chance) <= 1 and event.features == ["a"] and 0 < event.row - at < 200
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("usual", [0, 1])
+def test_a_flag_that_was_at_first_constant_is_watched(usual, dated):
+    row = np.arange(21_000)
+    share = np.select([row < 2000, row < 20_000], [0, 0.002], 0.1)
+    flag = (np.random.default_rng(0).random(len(row)) < share) ^ usual
+    (event,) = events(pd.DataFrame({"a": flag}), 1.7e9 + 120.0 * row if dated else None)
+    assert 0 < event.row - 20_000 < 200
+
+
 def test_a_new_daily_cycle_is_learned_and_does_not_hide_the_next_change():
     rows, time = seasonal(np.random.default_rng(1), 240, days=110)
     day = np.arange(len(rows)) / 240

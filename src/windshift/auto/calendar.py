@@ -7,6 +7,7 @@ from windshift.auto.evidence import Bank, forget_dependence, restart
 from windshift.auto.history import History
 from windshift.auto.incidents import NOTABLE, resume
 from windshift.auto.performance import COUNT, HITS, OVERALL
+from windshift.auto.profiles import scaled
 from windshift.auto.residual_reference import fit_to_sample
 from windshift.auto.season_fit import adopt_new_days, begin_week, drop_disturbed_week, refit
 from windshift.auto.seasons import DAY, WEEK, Seasons
@@ -81,13 +82,25 @@ def _refit_columns(columns: Columns, fits_all: bool, is_learning: bool) -> None:
         return
     fitted = refit(columns.seasons, due, columns.columns["spread"])
     ranges = np.ptp(columns.seasons.profile[fitted.changed], axis=1)
+    # A season finer than a column's values, as of a flag, would only order its ties by the hour.
+    ranges *= ranges > np.array([_spacing(columns, at) for at in fitted.changed]) / 2
+    changed = fitted.changed[(ranges > 0) | (columns.columns["resolution"][fitted.changed] > 0)]
     columns.columns["resolution"][fitted.changed] = RESOLUTION * ranges
-    for column in fitted.changed.tolist():
+    for column in changed.tolist():
         restart_column(columns, column, min(columns.scalars[0].rows, RECENT), [])
     # The dependence that these showed was mostly the season.
-    mistaken = fitted.changed if is_learning else fitted.overturned
+    mistaken = changed if is_learning else np.intersect1d(changed, fitted.overturned)
     signals = mistaken[:, None] * COLUMN_SIGNALS + np.array([*OF_PROFILE, JUMP], int)
     forget_dependence(columns.bank, signals.ravel())
+
+
+def _spacing(columns: Columns, at: int) -> float:
+    """From a column's median to the nearest other value that it is known to take."""
+    low, high, knee = columns.columns[["low", "high", "knee"]][at].item()
+    values = scaled(np.append(columns.recent[at], [low, high]), knee)
+    values = np.sort(values[~np.isnan(values)])
+    gaps = abs(values - values[len(values) // 2])
+    return gaps[gaps > 0].min() if gaps.any() else 0.0
 
 
 def _refit_rates(seasons: Seasons, bank: Bank, fits_all: bool, rebase: bool) -> Ints:

@@ -38,12 +38,12 @@ COLUMN = np.dtype(
         ("fit_at", "i8"),  # the count at which its profile is next fitted
         ("active", "i8"),  # a bit for each signal that applies to it
         ("previous", "f8"),
-        ("origin", "f8"),  # its first value; seasons are summed from there, for precision
+        ("origin", "f8"),  # its first scaled value; seasons are summed from there, for precision
         ("lags", "f8", 3),  # of a smooth series, centred
         ("last_step", "f8"),
         ("largest_jump", "f8"),
         ("jump_limit", "f8"),
-        ("margin", "f8"),  # ranges beyond which a value is far outside it
+        ("margin", "f8"),  # ranges beyond which a value is far outside it; 0 until it is fitted
         ("lowest", "f8"),  # what the known range will be, unless it turns out to be broken
         ("highest", "f8"),
         ("partner", "i4"),  # -1 for none
@@ -104,6 +104,7 @@ class Columns(NamedTuple):
             column.lowest = min(column.lowest, max(value, column.low - reach))
             column.highest = max(column.highest, min(value, column.high + reach))
         is_wild, column.was_far = far and not column.was_far, far
+        value = profiles.scaled(value, column.knee)
         if len(self.seasons.profile) and not is_wild:
             column.origin = value if math.isnan(column.origin) else column.origin
             self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
@@ -114,7 +115,7 @@ class Columns(NamedTuple):
         return self.scalars[0].rows - back & RECENT - 1
 
     def residual(self, at: int, place: int, value: float) -> float:
-        """A value less its season."""
+        """A scaled value less its season."""
         resolution = self.columns[at].resolution
         if resolution == 0:
             return value

@@ -51,8 +51,7 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
         place = state.place(back)
         value = state.recent[at, place]
         if value < (0.0 if column.is_text else math.inf):
-            values[size], residuals[size] = value, state.residual(at, place, value)
-            places[size] = place
+            values[size], places[size] = value, place
             size += 1
     for back in range(EARLY):
         state.early[at, EARLY - 1 - back] = (
@@ -73,7 +72,15 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     profiles.fit_range(column, ordered)
     if applies(column, kinds.FAR):  # its baseline was counted against the range as it was
         column.low, column.high = min(column.low, column.lowest), max(column.high, column.highest)
-    if column.resolution > 0:
+    if column.margin == 0 and len(state.seasons.profile):
+        column.knee = profiles.knee_of(ordered)
+        if column.knee > 0:  # its season so far was on the plain scale
+            column.origin, column.resolution = math.nan, 0.0
+            state.seasons.forget(at)
+    for index in range(size):
+        value = profiles.scaled(state.recent[at, places[index]], column.knee)
+        residuals[index] = state.residual(at, places[index], value)
+    if column.resolution > 0 or column.knee > 0:
         for index in range(size):
             ordered[index] = residuals[index]
         profiles.sort(ordered)
@@ -84,8 +91,9 @@ def _fit_profile(state: Columns, at: int, terms: Terms) -> None:
     column.active = ALWAYS | 1 << kinds.UNSEEN | 1 << kinds.FAR
     if column.resolution > 0:  # the recent rows may show little of its season
         for effect in state.seasons.profile[at]:
-            column.low = min(column.low, column.origin + low + effect)
-            column.high = max(column.high, column.origin + high + effect)
+            usual = column.origin + effect
+            column.low = min(column.low, profiles.unscaled(usual + low, column.knee))
+            column.high = max(column.high, profiles.unscaled(usual + high, column.knee))
     column.lowest, column.highest = column.low, column.high
     # The first two are the level. Of n values, n - 1 scores tell all that there is to tell.
     for index in range(min(max(cells_used, 2), len(OF_LEVEL))):

@@ -13,6 +13,7 @@ from windshift.core.jit import inlined, rare
 
 # Even steps of the normal curve, out to the last rank that a few hundred rows can show.
 QUANTILES = np.array([NormalDist().cdf(z) for z in np.linspace(-2.45, 2.45, CELLS - 1)])
+LONG_TAILS = 5.0  # the trimmed range over the quartiles'; normal values have 3.4
 TRIM = 100  # one value in so many, at each end, may be an outlier
 
 PROFILE = [
@@ -25,6 +26,7 @@ PROFILE = [
     ("step_mean", "f8"),  # of what that leaves unexplained
     ("step_spread", "f8"),
     ("resolution", "f8"),  # of its season
+    ("knee", "f8"),  # past it, values count by their logarithm; 0 for none
 ]
 
 
@@ -35,6 +37,35 @@ def cell_of(edges: Floats, value: float) -> int:
     at += 4 * (value > edges[at + 3])
     at += 2 * (value > edges[at + 1])
     return at + (value > edges[at])
+
+
+@inlined
+def scaled(value: Any, knee: float) -> Any:
+    return np.arcsinh(value / knee) if knee > 0 else value
+
+
+@inlined
+def unscaled(value: float, knee: float) -> float:
+    return math.sinh(value) * knee if knee > 0 else value
+
+
+@rare
+def knee_of(ordered: Floats) -> float:
+    """Long tails would swamp an hour's mean. In amounts, the season is a factor as well."""
+    last = len(ordered) - 1
+    extent = ordered[last - last // TRIM] - ordered[last // TRIM]
+    lower, upper = ordered[last // 4], ordered[last - last // 4]
+    short = LONG_TAILS * (upper - lower)
+    if extent <= short:
+        return 0.0
+    if lower < 0 < upper:
+        return short
+    sizes, count = np.empty(len(ordered)), 0
+    for value in ordered:
+        sizes[count] = abs(value)
+        count += value != 0
+    sort(sizes[:count])
+    return sizes[count // 4]
 
 
 @rare
@@ -87,6 +118,9 @@ def fit_ranks(column: Any, ordered: Floats, levels: Floats) -> int:
             if end == size or (start > 0 and aim - start <= end - aim):
                 end = start
             column.edges[at] = (ordered[end - 1] + ordered[end]) / 2 if end else -math.inf
+            if ordered[0] == ordered[size - 1]:  # a rare flag may yet show another value
+                column.edges[at] = ordered[0] if at else np.nextafter(ordered[0], -math.inf)
+                end = size if at else 0
         rank = min(max((below + end) / (2 * size), QUANTILES[0] / 2), 1 - QUANTILES[0] / 2)
         levels[at] = 4.91 * (rank**0.14 - (1 - rank) ** 0.14)  # Tukey's lambda curve
         below, used = end, used + (end > below)

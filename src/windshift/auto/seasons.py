@@ -41,6 +41,12 @@ class Seasons(NamedTuple):
         slope = 2 * before * after / (before + after) if before * after > 0 else 0.0
         return here + slope * fraction
 
+    def forget(self, series: int) -> None:
+        for hour in range(HOURS):
+            self.profile[series, hour] = 0
+            for part in SUM, COUNT:
+                self.week[series, hour, part] = self.past[series, hour, part] = 0
+
     def disturb(self, series: Any) -> None:
         """For Python callers only."""
         if len(self.disturbed):
