@@ -129,8 +129,9 @@ def test_seasons_are_learned(per_day, reference_days):
         lambda rng, wave: rng.lognormal(wave / 2, 1.5),
         lambda rng, wave: rng.pareto(0.7, len(wave)),
         lambda rng, wave: rng.zipf(1.5, len(wave)),
+        lambda rng, wave: rng.normal(10, 1, len(wave)) * 1e4 ** (rng.random(len(wave)) < 0.002),
     ],
-    ids=["amounts with a daily cycle", "a power law", "counts"],
+    ids=["amounts with a daily cycle", "a power law", "counts", "rare outliers"],
 )
 def test_dates_leave_long_tails_quiet_and_watched(make):
     at, times = 50_000, 1.7e9 + 120.0 * np.arange(51_000)
@@ -149,6 +150,13 @@ def test_a_flag_that_was_at_first_constant_is_watched(usual, dated):
     flag = (np.random.default_rng(0).random(len(row)) < share) ^ usual
     (event,) = events(pd.DataFrame({"a": flag}), 1.7e9 + 120.0 * row if dated else None)
     assert 0 < event.row - 20_000 < 200
+
+
+def test_one_busy_hour_a_week_is_learned():
+    times = 15.0 * np.arange(240_000)
+    values = np.random.default_rng(0).normal(20 * (times // 3600 % 168 == 8))
+    found = events({"a": values}, 604_800 * 2800 + times)
+    assert sum(times[event.row] > 21 * 86_400 for event in found) <= 3
 
 
 def test_a_new_daily_cycle_is_learned_and_does_not_hide_the_next_change():

@@ -25,6 +25,7 @@ UNIT = 16  # steps to a standard deviation in `Columns.steps`
 NO_STEP = -128
 JUMP_SHARE = 0.4  # of a smooth column's false alarms, which its level leaves unused
 MARGIN = 0.25  # of the known range: a doubled column passes it
+OUTLIER = 8.0  # standard deviations
 MOST_VOLATILITY = 3.0  # the allowance lent by spells of high variance
 GRID = np.linspace(-3.75, 3.75, CELLS)  # the cells of a standardised score
 # The signals that depend on the profile, and so are counted again when it is fitted.
@@ -94,7 +95,6 @@ class Columns(NamedTuple):
             self.bank.add(first + kinds.UNSEEN, int(self.seen[at, slot] != fingerprint))
         if is_text and value > 0:
             return
-        far = False
         if applies(column, kinds.FAR):
             margin = (column.high - column.low) * column.margin + 1e-6 * abs(value)
             far = not column.low - margin <= value <= column.high + margin
@@ -103,13 +103,16 @@ class Columns(NamedTuple):
             reach = margin if column.high > column.low else math.inf
             column.lowest = min(column.lowest, max(value, column.low - reach))
             column.highest = max(column.highest, min(value, column.high + reach))
-        is_wild, column.was_far = far and not column.was_far, far
         value = profiles.scaled(value, column.knee)
-        if len(self.seasons.profile) and not is_wild:
-            column.origin = value if math.isnan(column.origin) else column.origin
-            self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
+        residual = self.residual(at, place, value)
+        if len(self.seasons.profile):
+            is_far = column.margin > 0 and abs(residual - column.centre) > OUTLIER * column.spread
+            if column.was_far or not is_far:  # a lone outlier would pass for a season
+                column.origin = value if math.isnan(column.origin) else column.origin
+                self.seasons.add(at, math.floor(self.hours[place]), value - column.origin, 1)
+            column.was_far = is_far
         if applies(column, kinds.LEVEL):
-            self.score(at, place, self.residual(at, place, value))
+            self.score(at, place, residual)
 
     def place(self, back: int) -> int:
         return self.scalars[0].rows - back & RECENT - 1

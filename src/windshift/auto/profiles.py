@@ -13,7 +13,7 @@ from windshift.core.jit import inlined, rare
 
 # Even steps of the normal curve, out to the last rank that a few hundred rows can show.
 QUANTILES = np.array([NormalDist().cdf(z) for z in np.linspace(-2.45, 2.45, CELLS - 1)])
-LONG_TAILS = 5.0  # the trimmed range over the quartiles'; normal values have 3.4
+LONG_TAILS = 5.0  # the range over that between the quartiles; 256 normal values have about 4
 TRIM = 100  # one value in so many, at each end, may be an outlier
 
 PROFILE = [
@@ -53,10 +53,9 @@ def unscaled(value: float, knee: float) -> float:
 def knee_of(ordered: Floats) -> float:
     """Long tails would swamp an hour's mean. In amounts, the season is a factor as well."""
     last = len(ordered) - 1
-    extent = ordered[last - last // TRIM] - ordered[last // TRIM]
     lower, upper = ordered[last // 4], ordered[last - last // 4]
     short = LONG_TAILS * (upper - lower)
-    if extent <= short:
+    if ordered[last] - ordered[0] <= short:
         return 0.0
     if lower < 0 < upper:
         return short

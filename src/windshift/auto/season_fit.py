@@ -109,6 +109,8 @@ def _profile(week: Floats, past: Floats) -> tuple[Floats, Floats]:
         ],
         freedom=[hours_freedom, shared_days - 1, shared_freedom],
     )[..., None, None]
+    # One busy hour a week is spread over all three, so what is left needs the other two.
+    hours_kept, days_kept = np.maximum([hours_kept, days_kept], rest_kept)
     profile = np.repeat(days[0] * days_kept, 24, DAY_HOURS)
     profile[..., used] += hours[0] * hours_kept + rest[0] * rest_kept
     return profile.reshape(-1, HOURS), means[0, :, 0, 0]
