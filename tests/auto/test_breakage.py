@@ -193,3 +193,14 @@ def test_free_text_is_watched_by_its_words():
     texts = [" ".join(rng.choice(languages[int(late)].split(), 7)) for late in LATE]
     (event,) = events({"message": texts})
     assert event.features == ["message"] and event.row - AT < 50
+
+
+def test_a_rare_class_gets_no_season_by_chance():
+    false_alarms = 0
+    for seed in range(8):
+        rng, hours = np.random.default_rng(seed), np.arange(60_000)
+        y = rng.random(len(hours)) < 0.007
+        caught = y & (rng.random(len(hours)) < 0.2)
+        found = ws.Monitor().run(None, y, prediction=caught, time=1.7e9 + 3600 * hours).events
+        false_alarms += sum(event.direction == "worse" for event in found)
+    assert false_alarms <= 1

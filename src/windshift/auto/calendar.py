@@ -80,7 +80,7 @@ def _due(seasons: Seasons, fits_all: bool) -> Ints:
 def _refit_columns(columns: Columns, fits_all: bool, is_learning: bool) -> None:
     if not len(due := _due(columns.seasons, fits_all)):
         return
-    fitted = refit(columns.seasons, due, columns.columns["spread"])
+    fitted = refit(columns.seasons, due, columns.columns["spread"], np.zeros(len(columns.columns)))
     ranges = np.ptp(columns.seasons.profile[fitted.changed], axis=1)
     # A season finer than a column's values, as of a flag, would only order its ties by the hour.
     ranges *= ranges > np.array([_spacing(columns, at) for at in fitted.changed]) / 2
@@ -111,7 +111,9 @@ def _refit_rates(seasons: Seasons, bank: Bank, fits_all: bool, rebase: bool) -> 
     if not len(due := _due(seasons, fits_all)):
         return due
     usual = bank.signals["mean"].clip(0.01, 0.99)
-    changed, overturned, means = refit(seasons, due, np.sqrt(usual * (1 - usual)))
+    changed, overturned, means = refit(
+        seasons, due, np.sqrt(usual * (1 - usual)), bank.signals["variance"]
+    )
     bank.signals["due"][changed] = -1
     if len(overturned):
         forget_dependence(bank, overturned)

@@ -4,7 +4,7 @@ The profile has three parts: the hour of the day, the day of the week, and what 
 kept only as far as it repeats: the first from day to day, and the others from week to week.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,8 @@ def adopt_new_days(seasons: Seasons) -> None:
     """
     if not len(series := seasons.skipped.nonzero()[0]):
         return
-    week = seasons.week[series].reshape(-1, 7, 24, 2)
-    new = _profile(week, np.zeros_like(week))[0]  # one week shows only the hours of the day
+    week = seasons.week[series]
+    new = _profile(week, np.zeros_like(week), 0.0)[0]  # one week shows only the hours of the day
     old = seasons.profile[series].reshape(-1, 7, 24).mean(DAYS)
     old = np.tile(old - old.mean(axis=1, keepdims=True), 7)
     counts = seasons.week[series, :, COUNT]
@@ -59,8 +59,11 @@ def begin_week(seasons: Seasons) -> None:
     seasons.week[:], seasons.disturbed[:] = 0, False
 
 
-def refit(seasons: Seasons, series: Ints, deviations: Floats) -> Refit:
-    """Fit some series again. `deviations` are the standard deviations of all."""
+def refit(seasons: Seasons, series: Ints, deviations: Floats, least_variances: Floats) -> Refit:
+    """Fit some series again. `deviations` are the standard deviations of all.
+
+    A few observations may agree by chance, so their noise counts as at least `least_variances`.
+    """
     totals = np.ones(HOURS, np.float32) @ abs(seasons.week[series])
     # Most categories are rare, and one that did not occur this week cannot have gained a season.
     may_change = (totals[:, SUM] > 0) | seasons.profile[series].any(axis=1)
@@ -68,7 +71,7 @@ def refit(seasons: Seasons, series: Ints, deviations: Floats) -> Refit:
     if not len(series):
         return Refit(series, series, np.zeros(0))
     week, past, old = seasons.week[series], seasons.past[series], seasons.profile[series]
-    profile, means = _profile(week.reshape(-1, 7, 24, 2), past.reshape(-1, 7, 24, 2))
+    profile, means = _profile(week, past, least_variances[series])
     counts = week[..., COUNT] + past[..., COUNT]
     weights = counts / counts.sum(axis=1, keepdims=True)
     change, old_size = (np.sqrt(np.vecdot(each**2, weights)) for each in (profile - old, old))
@@ -78,8 +81,9 @@ def refit(seasons: Seasons, series: Ints, deviations: Floats) -> Refit:
     return Refit(series[changed], series[overturned], means[overturned])
 
 
-def _profile(week: Floats, past: Floats) -> tuple[Floats, Floats]:
-    """And the mean. Both arguments have sums and counts, by series, day and hour."""
+def _profile(week: Floats, past: Floats, least_variances: Any) -> tuple[Floats, Floats]:
+    """And the mean."""
+    week, past = week.reshape(-1, 7, 24, 2), past.reshape(-1, 7, 24, 2)
     # Times that are dates alone use one hour of the day.
     used = np.flatnonzero((week + past).sum(axis=0)[..., COUNT].any(axis=0))
     week, past = week[:, :, used].astype(float), past[:, :, used].astype(float)
@@ -108,6 +112,7 @@ def _profile(week: Floats, past: Floats) -> tuple[Floats, Floats]:
             _squares(rest[1] - rest[2], harmonic),
         ],
         freedom=[hours_freedom, shared_days - 1, shared_freedom],
+        least_variances=least_variances,
     )[..., None, None]
     # One busy hour a week is spread over all three, so what is left needs the other two.
     hours_kept, days_kept = np.maximum([hours_kept, days_kept], rest_kept)
@@ -137,7 +142,10 @@ def _squares(effects: Floats, counts: Floats) -> Floats:
     return (effects**2 * counts).sum(CELLS)
 
 
-def _reliability(squares: list[Floats], noise: list[Floats], freedom: list[Ints]) -> Floats:
+def _reliability(
+    squares: list[Floats], noise: list[Floats], freedom: list[Ints], least_variances: Any
+) -> Floats:
     """1 - 1/F, or 0 where log F is within two standard errors of chance."""
-    ratio, least = squares / np.maximum(noise, 1e-30), np.exp(4 / np.sqrt(np.maximum(freedom, 1)))
+    ratio = squares / np.maximum(noise, np.maximum(freedom, 0) * least_variances + 1e-30)
+    least = np.exp(4 / np.sqrt(np.maximum(freedom, 1)))
     return np.where(np.greater_equal(freedom, 3) & (ratio > least), 1 - 1 / np.maximum(ratio, 1), 0)
