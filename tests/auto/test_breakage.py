@@ -204,3 +204,12 @@ def test_a_rare_class_gets_no_season_by_chance():
         found = ws.Monitor().run(None, y, prediction=caught, time=1.7e9 + 3600 * hours).events
         false_alarms += sum(event.direction == "worse" for event in found)
     assert false_alarms <= 1
+
+
+def test_rows_that_come_in_bursts_get_no_season_by_chance():
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        times = 1.7e9 + rng.lognormal(4, 3, 50_000).cumsum()
+        found += events(rng.normal(size=(len(times), 3)), times)
+    assert len(found) <= 2

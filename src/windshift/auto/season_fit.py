@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from windshift.auto.seasons import COUNT, HOURS, SUM, Seasons
-from windshift.core.arrays import Floats, Ints
+from windshift.core.arrays import Flags, Floats, Ints
 
 FADE = 0.875  # of the past, each week: a profile follows the year over about two months
 NOTICEABLE = 0.05  # standard deviations; a fifth of the smallest move that is bet on
@@ -94,11 +94,11 @@ def _profile(week: Floats, past: Floats, least_variances: Any) -> tuple[Floats, 
     means, days, hours, rest = _two_way(tables[..., SUM].copy(), tables[..., COUNT].copy())
 
     counts = tables[0, ..., COUNT]
-    seen = counts > 0
-    seen_hours, shared_days = seen.any(DAYS).sum(axis=1), shared.any(DAY_HOURS).sum(axis=1)
-    rest_freedom = seen.sum(CELLS) - seen.any(DAY_HOURS).sum(axis=1) - seen_hours + 1
-    hours_freedom = np.minimum(seen_hours - 1, rest_freedom)
-    shared_freedom = np.minimum(shared.sum(CELLS) - shared_days, rest_freedom)
+    _, seen_hours, rest_freedom = _freedom(counts > 0)
+    shared_days, _, shared_freedom = _freedom(shared)
+    hours_freedom = np.minimum(seen_hours, rest_freedom)
+    # The two weeks' own effects take up more of their noise, the fewer cells they share.
+    shared_rest = rest_freedom * shared.sum(CELLS) / np.maximum((counts > 0).sum(CELLS), 1)
     shared_counts = counts * shared
     hours_kept, days_kept, rest_kept = _reliability(
         squares=[
@@ -109,9 +109,9 @@ def _profile(week: Floats, past: Floats, least_variances: Any) -> tuple[Floats, 
         noise=[
             _squares(rest[0], counts) * hours_freedom / np.maximum(rest_freedom, 1),
             _squares(days[1] - days[2], harmonic),
-            _squares(rest[1] - rest[2], harmonic),
+            _squares(rest[1] - rest[2], harmonic) * shared_rest / np.maximum(shared_freedom, 1),
         ],
-        freedom=[hours_freedom, shared_days - 1, shared_freedom],
+        freedom=[hours_freedom, shared_days, shared_freedom],
         least_variances=least_variances,
     )[..., None, None]
     # One busy hour a week is spread over all three, so what is left needs the other two.
@@ -132,6 +132,12 @@ def _two_way(sums: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floa
         hours = _ratio(hour_sums - days.mT @ counts, hour_counts)
         days = _ratio(day_sums - counts @ hours.mT, day_counts)
     return mean, days, hours, (_ratio(sums, counts) - days - hours) * (counts > 0)
+
+
+def _freedom(seen: Flags) -> tuple[Ints, Ints, Ints]:
+    """The degrees of freedom of the days, the hours and the rest, in tables with these cells."""
+    days, hours = (seen.any(axis).sum(axis=1) - 1 for axis in (DAY_HOURS, DAYS))
+    return days, hours, seen.sum(CELLS) - days - hours - 1
 
 
 def _ratio(sums: Floats, counts: Floats) -> Floats:
