@@ -136,3 +136,11 @@ def test_a_regressor_is_estimated(share, change):
     assert table.truth.between(table.low, table.high).groupby(table.metric).mean().min() >= 0.8
     mae = table[table.metric == "mae"]
     assert (mae.estimate / mae.truth - 1).abs().mean() < 0.06
+
+
+def test_a_fault_is_not_taken_to_mend_because_labels_stop():
+    monitor = referenced()
+    monitor.run(None, **joined(binary(3000), flipped(binary(400, 1), 0.5)))
+    monitor.run(None, **unlabelled(binary(12_000, 2)))
+    latest = figures(monitor).iloc[-1]
+    assert latest.estimate == pytest.approx(0.5, abs=0.08) and latest.high > 0.8

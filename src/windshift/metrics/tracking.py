@@ -39,6 +39,10 @@ class Steps(NamedTuple):
     def own(self) -> int:
         return len(self.gaps) - self.first
 
+    def without_silence(self) -> "Steps":
+        """As if no time passed after the last earlier label."""
+        return self._replace(gaps=np.where(np.arange(len(self.gaps)) < self.first, self.gaps, 1))
+
     def counts(self, cells: int, earlier: Ints, own: Ints) -> Floats:
         """Labels by step and cell. A negative cell is no label."""
         step = np.concatenate([self.of_earlier, self.of_rows + self.first])

@@ -17,7 +17,7 @@ from windshift.metrics.catalog import MAX_WINDOW, OF_PREDICTIONS
 from windshift.metrics.history import FIRST_STRETCH, History, joined
 from windshift.metrics.rows import Rows, Task
 from windshift.metrics.sums import BATCH, window_sums
-from windshift.metrics.tracking import STEP, steps_of
+from windshift.metrics.tracking import STEP, Steps, steps_of
 
 # A window's line has these, and then each metric's figures.
 PLACE = ("start_row", "end_row", "start_time", "end_time", "labels")
@@ -198,7 +198,17 @@ class Windows:
             fitted, trust = baseline.fitted(task), baseline.trust(rows)
         else:
             fitted, trust = fit(task, earlier + rows.labelled(), rows), 1.0
-        steps = steps_of(earlier, rows, self.label_budget)
+        estimated: Callable[[Steps], Floats]
         if isinstance(fitted, Calibration):
-            return classification.estimated(fitted, rows, earlier, steps, trust)
-        return regression.estimated(fitted, rows, earlier, steps, trust)
+            estimated = partial(classification.estimated, fitted, rows, earlier, trust=trust)
+        else:
+            estimated = partial(regression.estimated, fitted, rows, earlier, trust=trust)
+        steps = steps_of(earlier, rows, self.label_budget)
+        found, has_labels = estimated(steps), len(rows.labelled()) > 0
+        if has_labels or not len(earlier) or earlier.arrival.max() >= rows.row[0]:
+            return found
+        # Labels have stopped, and silence is no sign that a fault has mended.
+        held = estimated(steps.without_silence())
+        if (held[0, 0] < found[0, 0]) != bool(task.classes):
+            return found
+        return np.column_stack([held[:, 0], np.fmin(held, found)[:, 1], np.fmax(held, found)[:, 2]])
