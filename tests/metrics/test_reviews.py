@@ -112,3 +112,12 @@ def test_an_equal_version_is_no_event_but_is_compared():
     monitor = ws.Monitor()
     assert not monitor.run(None, **binary(20_000), model_version=np.arange(20_000) // 5000).events
     assert any("version '3'" in note and "under '2'" in note for note in monitor.overview().notes)
+
+
+def test_a_broken_canary_with_few_rows_is_found_and_stays_so():
+    log, canary = binary(16_000), np.random.default_rng(1).random(16_000) < 0.004
+    canary[:2000] = False
+    log["y"], monitor = np.where(canary, 1 - log["prediction"], log["y"]), ws.Monitor()
+    events = monitor.run(None, **log, model_version=np.where(canary, "new", "old")).events
+    assert [(each.status, "'new'" in each.summary) for each in events] == [("degraded", True)]
+    assert level(monitor) == "degraded"

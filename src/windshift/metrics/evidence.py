@@ -89,6 +89,12 @@ class Sample(NamedTuple):
         error = variance * earlier.inflation * (1 / self.size + 1 / earlier.size)
         return min(gap * gap / error / 2, 1e6) * (1 if gap > 0 else -1)
 
+    def rise_in_errors(self, earlier: "Sample") -> float:
+        """The same for losses of 0 or 1, which can tell from a few."""
+        both = (self.size * self.mean + earlier.size * earlier.mean) / (self.size + earlier.size)
+        evidence = sum(each.size * _divergence(each.mean, both) for each in (self, earlier))
+        return math.copysign(evidence / earlier.inflation, self.mean - earlier.mean)
+
 
 def expected_losses(fitted: Calibration | ErrorProfile, rows: Rows) -> Floats:
     """With no regard to their labels."""

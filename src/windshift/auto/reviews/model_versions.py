@@ -1,7 +1,8 @@
 """When a new version of a model is worse than the one before it.
 
 A version is remembered as its `number`, the row `since` which it has served, its predecessor's
-number (`before`) and losses (`old`), and whether it is `settled`, and so no longer judged.
+number (`before`) and losses (`old`), the row `until` which it counts as in use, and whether it is
+`settled`, and so no longer judged.
 """
 
 import math
@@ -18,7 +19,7 @@ from windshift.metrics.windows import RECENT
 from windshift.status import Status
 
 JUDGED_LABELS = 4000
-_SERVING = 200  # rows: a version that is in none of the latest so many has been withdrawn
+_SERVING, _GAPS = 200, 15  # a version is withdrawn after so many rows without it, and usual gaps
 
 Version = dict[str, Any]
 
@@ -36,13 +37,14 @@ def review_versions(review: Review) -> list[Finding]:
         return []
     if not (compared := _compared(review, newest)):
         return []
-    measure = max(compared, key=lambda name: Sample.rise_from(*compared[name]))
+    rise = Sample.rise_in_errors if review.windows.given.classes else Sample.rise_from
+    measure = max(compared, key=lambda name: rise(*compared[name]))
     new, old = compared[measure]
     summary = _comparison(review, newest, measure, new, old)
     if concern and new.mean <= old.mean * (1 + RELATIVE_RISE / 2):
         newest["settled"] = True
         return review.close(_topic(newest), summary, review.row, new.mean)
-    is_clear = new.rise_from(old) >= review.threshold(LABELS / len(compared))
+    is_clear = rise(new, old) >= review.threshold(LABELS / len(compared))
     if concern or (is_clear and new.mean >= old.mean * (1 + RELATIVE_RISE)):
         figures = measure, new.mean, old.mean, new.size
         return review.hold(
@@ -84,9 +86,17 @@ def _newest(review: Review) -> Version | None:
         known.append(
             {"number": number, "since": since, "before": before, "old": {}, "settled": False}
         )
-    serving = _numbers(rows.latest(_SERVING))
-    newest = next((each for each in known[::-1] if each["number"] in serving), None)
+    newest = next((each for each in known[::-1] if _is_serving(each, rows)), None)
     return newest if newest and newest["before"] is not None else None
+
+
+def _is_serving(version: Version, rows: Rows) -> bool:
+    """A canary's rows lie far apart, so it is withdrawn only after far more than its usual gap."""
+    if len(own := rows.row.compress(rows.version == version["number"])):
+        span = own[-1] - max(rows.row[0], version["since"]) + 1
+        until = own[-1] + max(_SERVING, _GAPS * span / len(own))
+        version["until"] = max(float(until), version.get("until", 0))
+    return bool(len(rows) and rows.row[-1] < version.get("until", 0))
 
 
 def _numbers(rows: Rows) -> list[int]:
