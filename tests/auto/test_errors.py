@@ -143,6 +143,14 @@ def test_a_class_that_the_model_never_predicts_counts_only_if_it_is_new():
     assert 10_000 <= event.onset <= event.row < 10_300
 
 
+def test_a_new_class_is_not_said_to_have_had_a_reference():
+    monitor, is_new = ws.Monitor(), np.arange(4000) % 20 + np.arange(4000) // 3000 > 19
+    y, prediction = model_log([0.1], spell=4000)
+    monitor.run(None, np.where(is_new, 2, y), prediction=prediction)
+    summary = monitor.status()[None]["summary"]
+    assert summary.startswith("Recall of '2' is 0.0%") and "against an expected" in summary
+
+
 def test_scattered_late_labels_give_one_incident_a_spell():
     y, prediction = model_log([0.1, 0.5, 0.1], spell=10_000)
     events = watch_late(y, prediction, np.random.default_rng(0).exponential(1000, len(y)))

@@ -184,6 +184,15 @@ def test_a_model_that_never_worked_is_not_called_ok():
     assert "no better than always predicting one amount" in monitor.status()[None]["summary"]
 
 
+def test_a_model_that_is_stuck_is_not_ok_for_most_labels_being_zero():
+    forecasts, monitor = sales()[0], ws.Monitor(task="regression")
+    y = forecasts * 10 * (np.random.default_rng(1).random(ROWS) < 0.1)
+    monitor.set_reference(None, y[:START], prediction=forecasts[:START])
+    monitor.run(None, y[START:], prediction=np.zeros(ROWS - START))
+    assert "always predicts one amount" in monitor.status()[None]["summary"]
+    assert monitor.status()[None]["status"] == "unknown"
+
+
 def test_a_model_that_was_exact_is_found_out():
     forecasts, y = faulty(lambda errors: errors)
     y[:START] = forecasts[:START]

@@ -83,6 +83,47 @@ def test_guessing_is_never_ok():
     assert "guessing" in monitor.overview().verdict
 
 
+@pytest.mark.parametrize("flagged", [0, 0.2])
+def test_guessing_is_not_ok_for_one_class_being_common(flagged):
+    rng, monitor = np.random.default_rng(0), ws.Monitor()
+    monitor.run(None, rng.random(6000) < 0.05, prediction=rng.random(6000) < flagged)
+    status = monitor.status()[None]
+    assert status["status"] == "unknown" and "no better than guessing" in status["summary"]
+
+
+@pytest.mark.parametrize("method", ["auto", "ddm"])
+@pytest.mark.parametrize(
+    ("usual", "later", "level"),
+    [(0, 1, "unknown"), (0, 0.4, "unknown"), (0.7, 0.7, "unknown"), (0.2, 0.2, "ok")],
+)
+def test_a_model_that_stops_answering_is_not_ok(method, usual, later, level):
+    (y, prediction), monitor = model_log([0.1]), ws.Monitor(method)
+    missing = np.random.default_rng(1).random(3000) < np.repeat([usual, later], [2700, 300])
+    monitor.run(None, y, prediction=np.where(missing, np.nan, prediction))
+    status = monitor.status()[None]
+    assert status["status"] == level
+    assert ("labelled rows have no prediction" in status["summary"]) == (level != "ok")
+
+
+def test_a_rare_error_that_stays_tripled_has_not_recovered():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        monitor, y = started(rng, rng.random(8000) < 0.007), rng.random(6000) < 0.5
+        wrong = rng.random(6000) < np.repeat([1, 0.025], [4, 5996])
+        events = monitor.run(None, y, prediction=y ^ wrong).events
+        assert all(each.after < 0.025 for each in events if each.direction == "better")
+
+
+def test_a_class_that_was_always_caught_badly_can_recover():
+    rng, monitor = np.random.default_rng(0), ws.Monitor()
+    y = rng.random(40_000) < 0.3
+    caught = y & (rng.random(len(y)) < np.repeat([0.13, 0, 0.13], [10_000, 5000, 25_000]))
+    monitor.set_reference(None, y[:8000], prediction=caught[:8000])
+    events = monitor.run(None, y[8000:], prediction=caught[8000:]).events
+    closing = [each for each in events if each.kind == "concept"][-1]
+    assert closing.status == "ok" and 7000 < closing.row < 9000
+
+
 def test_errors_that_follow_the_day_are_no_incident_but_a_rise_on_them_is():
     rng, time = np.random.default_rng(0), 1.7e9 + 43.2 * np.arange(48_000)
     rate = np.where(time % 86_400 < 21_600, 0.3, 0.05) + 0.15 * (np.arange(len(time)) >= 44_000)

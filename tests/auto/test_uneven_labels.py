@@ -4,15 +4,9 @@ import numpy as np
 import pytest
 
 import windshift as ws
+from benchmarks.uneven_labels import SLOW
 
 ROWS = np.arange(14_000)
-SLOW = {
-    "errors": lambda y, wrong: wrong,
-    "right answers": lambda y, wrong: ~wrong,
-    "missed positives": lambda y, wrong: wrong & y,
-    "positives": lambda y, wrong: y,
-    "negatives": lambda y, wrong: ~y,
-}
 WAITS = {
     "fixed": 1000,
     "scattered": np.random.default_rng(9).exponential(1000, len(ROWS)),
@@ -78,3 +72,18 @@ def test_rows_that_lack_only_a_rare_slow_label_do_not_vouch_for_the_others():
     monitor.run(None, prediction=y & ~missed, id=ROWS, time=ROWS)
     assert monitor.status()[None]["labels"] == 1000
     assert monitor.status()[None]["current"] == pytest.approx(missed[9000:10_000].mean(), abs=0.002)
+
+
+@pytest.mark.parametrize("waits", WAITS)
+def test_a_resumed_run_says_what_an_unbroken_one_does(waits):
+    y, wrong = outcomes(np.random.default_rng(0), (ROWS > 7000) & (ROWS < 9000))
+    said = []
+    for cuts in ([], [5, 1001, 2500, 7300, 8001, 10_500]):
+        monitor, events = ws.Monitor(), []
+        monitor.labels(ROWS, y, ROWS + np.where(wrong, WAITS[waits], 10))
+        for rows in np.split(ROWS, cuts):
+            events += monitor.run(None, prediction=(y ^ wrong)[rows], id=rows, time=rows).events
+            monitor = ws.Monitor.load(monitor.to_bytes())
+            monitor.status()
+        said.append((events + monitor.settle(), monitor.status()))
+    assert said[0] == said[1] and said[0][0]

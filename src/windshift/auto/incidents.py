@@ -307,15 +307,16 @@ class Incidents:
         return None if recovered else Change(signal, onset, usual, worst, WARM_UP)
 
     def _still_harmed(self, onset: int) -> Change | None:
-        """The error rate or a recall, besides the lead, that is clearly off its reference."""
+        """The error rate or a recall that is clearly off its reference. The lead is if doubled."""
         if not self.scalars.deployed:
             return None
         (hits, count), (usual_hits, usual_count) = self._counts(onset), self.performance.reference.T
         rate, usual = hits / np.maximum(count, 1), (usual_hits + 0.5) / (usual_count + 1)
         scores = standard_errors(rate, usual, count * usual_count / (count + usual_count + 1e-9))
         signals = np.arange(len(rate))
-        is_judged = ((signals == OVERALL) | is_recall(signals)) & (signals != self.scalars.lead)
-        scores[~is_judged | (rate < usual + HARM)] = 0
+        is_judged = (signals == OVERALL) | is_recall(signals)
+        least = np.where(signals == self.scalars.lead, np.minimum(usual, HARM), HARM)
+        scores[~is_judged | (rate < usual + least)] = 0
         signal = OVERALL
         if scores[OVERALL] <= CLEAR:
             signal = int(scores.argmax())

@@ -267,13 +267,14 @@ def _terms_of(state: Performance, signal: int, now: Any, terms: Terms) -> Terms:
 def _bet_on_recovery(state: Performance, every: float) -> None:
     """The incident's lead at its reference, against that lead still harmed."""
     s, bet = state.scalars[0], state.bank.bets[CLOSING, 0]
-    usual, allowance = min(s.target, 1 - 2 * HARM), state.bank.signals[s.lead].allowance
+    usual, allowance = min(s.target, 1 - 2 * FEWEST_ERRORS), state.bank.signals[s.lead].allowance
     harm = s.hits / max(s.count, 1.0) - usual
     # A class may be rare, so there it is enough to be nearer the reference than the low point.
     gap = min(harm, HARM) if s.lead == OVERALL or harm < 2 * HARM else harm / 2
     if s.lead == SEGMENT:  # rarer still, so with little dependence; and its ranges watch it too
         gap, allowance = 0.75 * harm, 1.0
-    gains = tilt_rate(bet, max(usual + gap, moved_rate(usual, SMALLEST_MOVE)), usual)
+    harmed = max(usual + gap, moved_rate(usual, SMALLEST_MOVE))
+    gains = tilt_rate(bet, min(harmed, 1 - FEWEST_ERRORS), usual)
     every *= state.observed[s.lead] / s.labels / allowance
     bet.limit = min(allowance * nats(gains, 1, every), FIRST_STRETCH / 2 * gains[0])
 

@@ -180,6 +180,9 @@ def _doubt(stream: StreamView, pairs: Floats, plain: Status) -> str:
     is_guess &= np.mean((forecasts - targets) ** 2) >= targets.var()
     if is_guess and not is_vouched_for and len(pairs) >= FEW_LABELS:
         return "that is no better than always predicting one amount"
+    centres = residuals.units[: residuals.scalars[0].bins, 0]
+    if len(pairs) >= FEW_LABELS and np.ptp(forecasts) == 0 < np.ptp(centres):
+        return "the model now always predicts one amount"
     if plain.status == "unknown":
         return "too few labels yet to tell a rise from chance"
     least = residuals.units[: residuals.scalars[0].bins, 1].min()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from windshift.auto.reviews import concerns
+from windshift.auto.reviews import concerns, missing_predictions
 from windshift.core.arrays import Floats, Ints, mapped
 from windshift.core.blocks import Block
 from windshift.core.box import Box
@@ -26,6 +26,7 @@ from windshift.monitor.loop import DONE
 from windshift.monitor.scorecard import Scorecard
 from windshift.monitor.stream_memory import Packed, StreamMemory
 from windshift.monitor.stream_spec import NO_TRAINING, StreamSpec
+from windshift.monitor.timeline import LABELS, SCORED
 from windshift.status import ErrorRecord, Status
 from windshift.streams.times import written
 from windshift.streams.tokens import as_text, id_token
@@ -174,6 +175,9 @@ class Stream(StreamMemory):
 
     def status(self) -> Status:
         status = self.spec.method.status(self)
+        if self.deployed:
+            counts = self.bookkeeping.timeline.counts
+            status = missing_predictions.status(counts[:, LABELS], counts[:, SCORED], status)
         if "reviews" in self.memory:
             status = concerns.status(self.memory["reviews"], status)
         if status.incident is None:
