@@ -6,15 +6,15 @@ is clearly off its own.
 
 import math
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from windshift.auto import outcomes
+from windshift.auto.bets import RAREST
+from windshift.auto.changes import Changes
 from windshift.auto.dependence import SLIGHT
 from windshift.auto.evidence import forget_dependence, restart
 from windshift.auto.history import SUSTAINED, History
-from windshift.auto.late_labels import LateLabels
 from windshift.auto.onsets import standard_errors
 from windshift.auto.outcomes import Change, is_recall
 from windshift.auto.performance import (
@@ -35,10 +35,8 @@ from windshift.auto.performance import (
     Performance,
 )
 from windshift.auto.signals import MOVES
-from windshift.auto.wording import moved, percentages
 from windshift.core.arrays import Floats
 from windshift.events import Finding
-from windshift.method import StreamView
 
 NOTABLE = HARM / 2  # a move in a rate that is worth an event during an incident
 CLEAR = 3.0  # standard errors
@@ -46,14 +44,8 @@ LIKELY = 2.0  # standard errors
 BURST = 300  # labels; a shorter spell of errors is one
 
 
-class Incidents:
+class Incidents(Changes):
     """Answers the alarms of one key's performance signals."""
-
-    def __init__(self, stream: StreamView, history: History) -> None:
-        self.stream, self.history, self.row = stream, history, int(stream.now.row)
-        self.performance: Performance = stream.watcher.performance
-        self.scalars, self.bank = self.performance.scalars[0], self.performance.bank
-        self.late = LateLabels(stream)
 
     def answer(self) -> Finding | None:
         progress = self.bank.progress()
@@ -82,55 +74,6 @@ class Incidents:
         summary = f"The class '{name}' appeared at about row {onset:,}, and the model has missed "
         summary += f"all {len(rows):,} of its rows."
         return finding and replace(finding, summary=summary, before=None)
-
-    def _locate(self, alarmed: int, bet: int) -> Change:
-        signal = {OPENING: OVERALL, CLOSING: int(self.scalars.lead)}.get(alarmed, alarmed)
-        age, evidence, cost, slope = (
-            self.bank.bets[field][alarmed, bet] for field in ("age", "evidence", "cost", "slope")
-        )
-        age = int(age)
-        # The bet's evidence is a linear function of the hits since its onset.
-        hits = min(max(round((evidence + cost * age) / slope), 0), age)
-        before = self._level(signal, hits, age)
-        if alarmed == OPENING:
-            before = min(before, self.performance.usual(OVERALL))
-        elif alarmed == CLOSING:
-            before = max(before, self.history.worst)
-        kept = outcomes.kept(self.performance, self.scalars.since)
-        onset = outcomes.onset_of(kept, signal, before, age)
-        is_uneven = self.late.age(signal) > 0
-        if onset is not None and not is_uneven:
-            return self._since(signal, onset)
-        # It began before the remembered labels, or those are no fair sample of their rows.
-        rows_a_label = (self.row + 1) / self.scalars.live_labels
-        labels = age * self.scalars.labels / self.performance.observed[signal]
-        onset = self.row - round(labels * rows_a_label) - (is_uneven and self.late.lag(signal))
-        return Change(signal, max(onset, int(self.scalars.since)), before, hits / age, age)
-
-    def _since(self, signal: int, onset: int) -> Change:
-        hits = self._hits(signal, onset)
-        total, labels = float(hits.sum()), len(hits)
-        before = self._level(signal, total, labels)
-        return Change(signal, onset, before, total / labels if labels else before, labels)
-
-    def _hits(self, signal: int, since: int = 0) -> Floats:
-        return outcomes.seen_by(self.late.fair(signal, since), signal)[1]
-
-    def _counts(self, since: int) -> tuple[Floats, Floats]:
-        return outcomes.counts(self.late.fair(OVERALL, since), len(self.bank.signals))
-
-    def _labels(self, since: int) -> int:
-        return len(outcomes.places(self.performance, since))
-
-    def _baseline_labels(self) -> float:
-        return float(self.bank.signals["counts"][OVERALL].sum())
-
-    def _level(self, signal: int, later_hits: float, later: float) -> float:
-        """A signal's baseline, less the observations since an onset."""
-        misses, hits = self.bank.signals["counts"][signal, :2].tolist()
-        if misses + hits - later < 1:
-            return self.performance.usual(signal)
-        return _rate(hits - later_hits, misses + hits - later)
 
     def _worsen(self, change: Change, against_reference: bool = False) -> Finding | None:
         overall = self._since(OVERALL, change.onset)
@@ -278,17 +221,6 @@ class Incidents:
         restart(self.bank, slice(None), *self.performance.reference.T)
         return replace(self._finding(change, "better"), incident=number)
 
-    def _rate_while_open(self, recovery: Change) -> float:
-        since, scalars = self.history.since, self.scalars
-        rows, hits = outcomes.seen_by(outcomes.kept(self.performance, since), recovery.signal)
-        hits = hits[rows < recovery.onset]
-        if len(hits) >= FEW_LABELS or (len(hits) and rows[0] == since):
-            return float(hits.mean())
-        if recovery.signal == self.history.lead and scalars.count > recovery.labels:
-            later_hits = recovery.after * recovery.labels
-            return _rate(scalars.hits - later_hits, scalars.count - recovery.labels)
-        return recovery.before
-
     def _give_up_lead(self) -> Finding | None:
         """The lead has stopped being observed, so the other errors decide."""
         latest = self.late.fair(OVERALL, 0)[-int(self.scalars.patience) :]
@@ -348,7 +280,7 @@ class Incidents:
         if signal != self.scalars.lead:
             history.lead, history.worst = signal, 0.0
             self.scalars.hits, self.scalars.count = change.after * change.labels, change.labels
-            history.target = self._target(signal) if known else float(change.before)
+            history.target = self._target(signal) if known else max(float(change.before), RAREST)
         history.worst = max(history.worst, float(change.after))
         resume(self.performance, history)
 
@@ -361,41 +293,10 @@ class Incidents:
             self.scalars.since = self.history.last_change = onset
             self.history.last_alarm = self.row
 
-    def _finding(self, change: Change, direction: Literal["worse", "better"]) -> Finding:
-        measure, is_open = outcomes.measure_of(change.signal, self.stream), self.history.incident
-        before, after = measure.of(change.before), measure.of(change.after)
-        summary = f"{measure.subject} {moved(before, after)} since about row {change.onset:,}"
-        if (change.after > change.before) != (direction == "worse") or before == after:
-            before = math.nan
-            summary = f"{measure.subject} is {percentages(after)[0]} since row {change.onset:,}"
-        if change.labels < FEW_LABELS:
-            summary += f", judging by {change.labels} labels"
-        if direction == "better":
-            usual = percentages(measure.of(self.performance.usual(change.signal)))[0]
-            summary += f"; {'it is not yet shown to be' if is_open else 'that is'} back near its "
-            summary += f"reference, {usual}"
-        later = outcomes.kept(self.performance, change.onset)
-        return Finding(
-            kind="concept",
-            onset=change.onset,
-            summary=summary + ".",
-            measure=measure.name,
-            before=before,
-            after=after,
-            direction=direction,
-            shifts=[outcomes.errors_by_class(self.performance.reference, later, self.stream)],
-            status="degraded" if is_open else "ok",
-            incident=self.history.incident,
-        )
-
 
 def furthest(progress: Floats) -> tuple[int, int]:
     """The signal and the bet that have come furthest."""
     return divmod(int(progress.argmax()), progress.shape[1])
-
-
-def _rate(hits: float, observations: float) -> float:
-    return min(max(float(hits / observations), 0.0), 1.0)
 
 
 def resume(performance: Performance, history: History) -> None:
