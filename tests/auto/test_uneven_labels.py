@@ -87,3 +87,21 @@ def test_a_resumed_run_says_what_an_unbroken_one_does(waits):
             monitor.status()
         said.append((events + monitor.settle(), monitor.status()))
     assert said[0] == said[1] and said[0][0]
+
+
+@pytest.mark.parametrize(("harmed", "level"), [(False, "unknown"), (True, "degraded")])
+def test_complaints_alone_are_judged_by_their_share_of_the_rows(harmed, level):
+    rng, monitor = np.random.default_rng(0), ws.Monitor()
+    y, wrong = outcomes(rng, np.zeros(4000, bool))
+    monitor.set_reference(None, y, prediction=y ^ wrong)
+    y, wrong = outcomes(rng, np.full(4000, harmed))
+    monitor.run(None, np.where(wrong, y, np.nan), prediction=y ^ wrong)
+    assert monitor.status()[None]["status"] == level
+
+
+def test_a_class_that_was_never_missed_can_fail_before_there_is_a_reference():
+    y, monitor = np.random.default_rng(0).integers(3, size=len(ROWS)), ws.Monitor()
+    wrong = (y == 0) & (ROWS >= 1000) & (ROWS < 2000)
+    monitor.labels(ROWS, y, ROWS + np.where(y == 0, 5, 3000))
+    events = monitor.run(None, prediction=y + wrong, id=ROWS, time=ROWS).events
+    assert [each.status for each in events if each.kind == "concept"] == ["degraded", "ok"]

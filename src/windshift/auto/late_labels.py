@@ -59,9 +59,7 @@ class LateLabels:
         if not 0 < age < onset - self.scalars.since:  # labels from before then do not count
             return False
         rows = min(2 * age, self.row)
-        labels = labels.where(labels.arrival > self.row - rows)
-        wrong = labels.label != labels.prediction
-        return not any(delays.has_batch(labels.arrival[each], rows) for each in (wrong, ~wrong))
+        return not any(_batches(labels.where(labels.arrival > self.row - rows), rows))
 
     def lag(self, signal: int) -> int:
         """The rows by which most of its errors are late, at least."""
@@ -125,9 +123,8 @@ class LateLabels:
         """That of an incident's lead, as far as the rows bear it out."""
         signal = change.signal
         rows, hits = outcomes.seen_by(self.fair(signal, since), signal)
-        harmed = min(
-            target + HARM, max(change.before, moved_rate(target, RISES[-1])), (1 + target) / 2
-        )
+        harmed = max(change.before, moved_rate(target, RISES[-1]))
+        harmed = min(harmed, target + HARM, (1 + target) / 2)
         gains = np.log(np.where(hits, target / harmed, (1 - target) / (1 - harmed)))
         evidence = gains[::-1].cumsum()
         if evidence.max(initial=0) < math.log(FIRST_STRETCH):
@@ -158,14 +155,16 @@ class LateLabels:
         return (len(old.labelled()) + FEW_LABELS) / (len(old) + FEW_LABELS)
 
     def _is_too_early(self, signal: int) -> bool:
-        if not self.scalars.is_late:
-            return False
+        """Whether the labels may yet prove to come at different speeds."""
+        if not self.scalars.is_late:  # errors alone, of some rows, may be complaints
+            is_partial = self.scalars.live_labels <= self.row and not self.stream.kind.regression
+            return bool(is_partial and outcomes.errors(outcomes.kept(self.performance)).all())
         labels = self._labels_of(signal)
         waits, wrong = labels.arrival - labels.row, labels.label != labels.prediction
+        if len(set(_batches(labels, self.row + 1))) > 1:
+            return True
         groups = [waits[wrong], waits[~wrong]]
-        if (
-            not self.scalars.has_reference
-        ):  # a bias that has lasted since the first label is no rise
+        if not self.scalars.has_reference:  # a bias since the first label is no rise
             return min(map(len, groups)) < WARM_UP
         if not is_recall(signal):
             is_usual = labels.label == np.bincount(self._rows.prediction.astype(int)).argmax()
@@ -189,6 +188,12 @@ class LateLabels:
     def _age_by_class(self) -> float:
         history, classes = self._windows.history, self._windows.given.classes
         return delays.fair_age(history.open, history.baseline.labelled, classes, by_class=True)
+
+
+def _batches(labels: Rows, rows: float) -> list[bool]:
+    """Whether the errors came in any batch, and whether the right answers did."""
+    wrong = labels.label != labels.prediction
+    return [delays.has_batch(labels.arrival[each], rows) for each in (wrong, ~wrong)]
 
 
 def _outcomes(labelled: Rows) -> Any:
