@@ -80,7 +80,7 @@ class Changes:
 
     def _rate_while_open(self, recovery: Change) -> float:
         since, scalars = self.history.since, self.scalars
-        rows, hits = outcomes.seen_by(outcomes.kept(self.performance, since), recovery.signal)
+        rows, hits = outcomes.seen_by(self.late.fair(recovery.signal, since), recovery.signal)
         hits = hits[rows < recovery.onset]
         if len(hits) >= FEW_LABELS or (len(hits) and rows[0] == since):
             return float(hits.mean())

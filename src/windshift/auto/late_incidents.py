@@ -1,13 +1,11 @@
 """A classifier's incidents, where an alarm that the labels' order may have raised must be borne out
 by their rows."""
 
-import math
-
 import numpy as np
 
 from windshift.auto import outcomes
 from windshift.auto.evidence import SUSPICIOUS, restart
-from windshift.auto.incidents import Incidents
+from windshift.auto.incidents import Incidents, furthest
 from windshift.auto.outcomes import Change, is_of_labels_alone, is_recall
 from windshift.auto.performance import (
     CLOSING,
@@ -33,15 +31,22 @@ class LateIncidents(Incidents):
             self._retake_reference()
         return super().answer()
 
+    def _record_harm(self, change: Change, against_reference: bool = False) -> Finding | None:
+        if not self.scalars.first_harm:
+            self.scalars.first_harm = change.onset + 1
+            self._retake_reference()  # without the labels that raised the alarm
+        return super()._record_harm(change, against_reference)
+
     def _retake_reference(self) -> None:
         scalars, history, reference = self.scalars, self.history, self.performance.reference
         if scalars.labels >= scalars.retake_at:
             scalars.retake_at = 3 * scalars.labels // 2
-        taken = self.late.first_stretch(math.inf if history.incident is None else history.since)
-        if taken is None:
+        taken = self.late.first_stretch()
+        if taken is None or (scalars.first_harm and taken[:, COUNT].max() < WARM_UP):
             return
         known = is_of_labels_alone(np.arange(len(taken)))
-        doubled = known & (taken[:, COUNT] >= 2 * reference[:, COUNT] * scalars.reference_is_by_row)
+        was = reference[:, COUNT] if scalars.reference_is_by_row else -1
+        doubled = known & (taken[:, COUNT] > 2 * was)
         scalars.reference_is_by_row, reference[known] = True, taken[known]
         if history.incident is None:
             doubled[OPENING] = doubled[OVERALL]
@@ -85,7 +90,8 @@ class LateIncidents(Incidents):
     def _improve(self, change: Change) -> Finding | None:
         if not self.late.may_mislead(change.signal):
             return super()._improve(change)
-        self._dismiss()
+        falls = self.bank.bets[OVERALL:]  # which each batch of right answers would win again
+        falls[falls["slope"] < 0] = 0
         return None
 
     def _close(self, change: Change) -> Finding | None:
@@ -115,7 +121,9 @@ class LateIncidents(Incidents):
 
     def _dismiss(self) -> None:
         """The alarm came of the labels' order, or their rows have yet to bear it out."""
-        self.bank.bets["evidence"][self.bank.progress() > 1] = 0
+        progress = self.bank.progress()
+        signal, _ = furthest(progress)  # the others have yet to be heard
+        self.bank.bets["evidence"][signal, progress[signal] > 1] = 0
         self.scalars.review_at = self.scalars.labels + self.scalars.patience
         self._put_off()
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from windshift.auto import outcomes
 from windshift.auto.bets import moved_rate
+from windshift.auto.history import History
 from windshift.auto.outcomes import Change, is_of_labels_alone, is_recall
 from windshift.auto.performance import (
     COUNT,
@@ -71,22 +72,26 @@ class LateLabels:
         """As `outcomes.kept`, without the labels that are too young."""
         if not (age := self.age(signal)) or not is_of_labels_alone(signal):
             return outcomes.kept(self.performance, since)
-        rows = self._rows
-        return _outcomes(rows.where(delays.is_fair(rows, self.row, age) & (rows.row >= since)))
+        return self._of_age(age, since, math.inf)
 
-    def first_stretch(self, until: float = math.inf) -> Floats | None:
+    def first_stretch(self) -> Floats | None:
         """A reference from the first rows' labels, where those that came first would be biased."""
         scalars = self.scalars
-        is_final = scalars.has_reference or (scalars.reference_is_by_row and scalars.since)
+        is_final = scalars.has_reference or (scalars.since and not scalars.deployed)
         if is_final or self.row >= delays.MOST_ROWS or not self.age(OVERALL):
             return None
-        fair = self.fair(OVERALL, 0)
-        fair = fair[fair["row"] < until]
+        since, until = self._first_rows()
+        fair = self._of_age(self.age(OVERALL), since, until)
         stretches = outcomes.errors(fair)[: len(fair) // FIRST_STRETCH * FIRST_STRETCH]
         rates = stretches.reshape(-1, FIRST_STRETCH).mean(axis=1)
         if (is_better := rates < rates[:1] - 2 * HARM).any():  # as `Incidents._outgrow`
             fair = fair[is_better.argmax() * FIRST_STRETCH :]
-        reference = np.column_stack(outcomes.counts(fair, len(self.performance.reference)))
+            since = fair["row"][0]
+        reference, by_class = (
+            np.column_stack(outcomes.counts(each, len(self.performance.reference)))
+            for each in (fair, self._of_age(self._age_by_class, since, until))
+        )
+        reference[FIRST_CLASS::2] = by_class[FIRST_CLASS::2]  # a recall need not wait for others
         first = outcomes.errors(fair[:FIRST_STRETCH])
         reference[OVERALL] = first.sum(), len(first)
         return reference
@@ -134,6 +139,20 @@ class LateLabels:
         if self.rise(signal, onset, target):
             return None
         return Change(signal, onset, change.before, float(hits[-count:].mean()), count)
+
+    def _first_rows(self) -> tuple[int, float]:
+        """Those before the first incident; or if that began at once, those after it."""
+        history, onset = History.of(self.stream), self.scalars.first_harm - 1
+        if onset < 0:
+            return 0, math.inf
+        if onset < FEW_LABELS and history.incident is None:
+            return history.since, math.inf
+        return 0, onset
+
+    def _of_age(self, age: float, since: int, until: float) -> Any:
+        rows = self._rows
+        is_within = (rows.row >= since) & (rows.row < until)
+        return _outcomes(rows.where(delays.is_fair(rows, self.row, age) & is_within))
 
     def _limit(self, signal: int, cost: float, level: float) -> float:
         """As a bet's, it is longer by what the reference's own error could add."""

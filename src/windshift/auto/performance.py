@@ -315,6 +315,7 @@ def new_performance(capacity: Capacity, deployed: bool, dated: bool) -> Performa
             since=0,  # the row at which the baselines begin
             is_late=False,  # whether any label has been; see `LateLabels`
             reference_is_by_row=False,
+            first_harm=0,  # one past the first incident's onset
             retake_at=FIRST_STRETCH,  # the count of labels at which that is next looked into,
             quiet_until=0,  # and before which an alarm waits, as each look takes a pass over rows
             recovery_began=0,  # of one that is put off: the lead's observations before it,
