@@ -127,3 +127,11 @@ def test_a_log_with_no_features_has_its_outputs_watched():
     assert "predictions" in first.summary and "confidence" in second.summary
     assert first.features == second.features == []
     assert (first.onset, second.onset) == pytest.approx((3000, 6000), abs=60)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_season_of_huge_values_is_fitted_without_overflow():
+    hours = np.arange(2000) / 4
+    rows = 1e25 * (gaussian(rows=2000, features=1) + np.sin(hours * np.pi / 12)[:, None])
+    times = (hours * 3600).astype("datetime64[s]")
+    assert ws.Monitor(learner="none").run(rows, time=times).events == []

@@ -105,3 +105,27 @@ def test_a_class_that_was_never_missed_can_fail_before_there_is_a_reference():
     monitor.labels(ROWS, y, ROWS + np.where(y == 0, 5, 3000))
     events = monitor.run(None, prediction=y + wrong, id=ROWS, time=ROWS).events
     assert [each.status for each in events if each.kind == "concept"] == ["degraded", "ok"]
+
+
+def test_later_rows_do_not_become_the_reference_once_the_first_are_let_go():
+    rows, monitor = np.arange(40_000), ws.Monitor(max_pending=2000)
+    y, wrong = outcomes(np.random.default_rng(0), rows < 0)
+    references = []
+    for part in np.split(rows, 40):
+        monitor.labels(part, y[part], part + np.where(wrong[part], 10, 500))
+        monitor.run(None, prediction=(y ^ wrong)[part], id=part, time=part)
+        references.append(monitor.status()[None]["reference"])
+    assert set(references[5:]) == {references[5]} and references[5] == pytest.approx(0.1, abs=0.02)
+
+
+def test_an_incident_from_before_an_upgrade_stays_out_of_the_reference():
+    y, wrong = outcomes(np.random.default_rng(0), ROWS >= 2000)
+    monitor = ws.Monitor()
+    monitor.labels(ROWS, y, ROWS + np.where(y, 10, 700))
+    for rows in np.split(ROWS, [4000]):
+        monitor.run(None, prediction=(y ^ wrong)[rows], id=rows, time=rows)
+        (stream,) = monitor._parts.router.started
+        stream.watcher.performance.scalars["first_harm"] = 0  # which earlier releases did not keep
+    status = monitor.status()[None]
+    assert (status["status"], status["measure"]) == ("degraded", "recall of 'true'")
+    assert status["reference"] == pytest.approx(0.75, abs=0.05)

@@ -26,6 +26,8 @@ ROWS_A_LABEL = 1000  # that a look passes over, at most, for each label since th
 class LateIncidents(Incidents):
     def answer(self) -> Finding | None:
         scalars, labels = self.scalars, self.performance.reference[OVERALL, COUNT]
+        if self.history.incident is not None and not scalars.first_harm:  # from before an upgrade
+            scalars.first_harm = self.history.since + 1
         is_whole = scalars.reference_is_by_row and labels >= FIRST_STRETCH
         if scalars.is_late and (scalars.labels >= scalars.retake_at or not is_whole):
             self._retake_reference()

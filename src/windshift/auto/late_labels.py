@@ -80,6 +80,9 @@ class LateLabels:
         is_final = scalars.has_reference or (scalars.since and not scalars.deployed)
         if is_final or self.row >= delays.MOST_ROWS or not self.age(OVERALL):
             return None
+        is_known = self.performance.reference[OVERALL, COUNT] >= FEW_LABELS
+        if is_known and self._windows.history.open.row[0] > 0:  # the first rows are no longer held
+            return None
         since, until = self._first_rows()
         fair = self._of_age(self.age(OVERALL), since, until)
         stretches = outcomes.errors(fair)[: len(fair) // FIRST_STRETCH * FIRST_STRETCH]

@@ -74,7 +74,8 @@ def refit(seasons: Seasons, series: Ints, deviations: Floats, least_variances: F
     profile, means = _profile(week, past, least_variances[series])
     counts = week[..., COUNT] + past[..., COUNT]
     weights = counts / counts.sum(axis=1, keepdims=True)
-    change, old_size = (np.sqrt(np.vecdot(each**2, weights)) for each in (profile - old, old))
+    squares = np.square([profile - old, old], dtype=float)  # they may not fit in 32 bits
+    change, old_size = np.sqrt(np.vecdot(squares, weights))
     changed = change > NOTICEABLE * deviations[series]
     overturned = changed & (change > np.minimum(old_size, deviations[series])) & profile.any(axis=1)
     seasons.profile[series[changed]] = profile[changed]
