@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from commands import invoke
-from monitor.format1 import runs, spells
+from monitor.format1 import flawless, runs, spells
 
 import windshift as ws
 
@@ -70,3 +70,11 @@ def test_known_spells_are_no_news_and_a_learner_that_has_not_recovered_is_degrad
     monitor = ws.Monitor.load(runs.FOLDER / "spells.state")
     assert spells.feed(monitor, spells.SAVED_AT) == []
     assert [each["status"] for each in monitor.status().values()] == ["ok", "degraded"]
+
+
+def test_an_incident_of_a_model_that_had_made_no_error_can_end():
+    monitor, y = ws.Monitor.load(flawless.PATH), flawless.Y
+    monitor.run(None, y[:200], prediction=1 - y[:200])
+    assert monitor.status()[None]["status"] == "degraded"
+    monitor.run(None, y, prediction=y)
+    assert monitor.status()[None]["status"] == "ok"

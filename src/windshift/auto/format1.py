@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from windshift.auto.bets import RAREST
 from windshift.auto.format2 import FIRST_CLASS, OVERALL
 from windshift.auto.history import History
 from windshift.auto.performance import HARM
@@ -36,7 +37,7 @@ def migrated(old: Mapping[str, np.ndarray], rows: int) -> tuple[dict[str, Any], 
         if s["last_side"] == WORSE or worst > target:
             history.incident, history.since = history.new_number(), history.last_change
             history.lead = FIRST_CLASS + 2 * culprit if culprit >= 0 else OVERALL
-            history.target, history.worst = float(target), float(worst)
+            history.target, history.worst = max(float(target), RAREST), float(worst)
     inflation = old["errors.dependence.inflation"]  # of all the errors, and of each class's
     baselines = {
         "errors": errors,
