@@ -34,7 +34,7 @@ def adopt_new_days(seasons: Seasons) -> None:
         return
     week = seasons.week[series]
     new = _profile(week, np.zeros_like(week), 0.0)[0]  # one week shows only the hours of the day
-    old = seasons.profile[series].reshape(-1, 7, 24).mean(DAYS)
+    old = seasons.profile[series].reshape(-1, 7, 24).mean(DAYS, dtype=float)
     old = np.tile(old - old.mean(axis=1, keepdims=True), 7)
     counts = seasons.week[series, :, COUNT]
     differs = new.any(axis=1) & (np.vecdot((new - old) ** 2, counts) > np.vecdot(old**2, counts))
