@@ -69,11 +69,12 @@ def is_still_coming(delays: Floats, rows: float) -> bool:
 
 
 def has_batch(arrivals: Floats, rows: float) -> bool:
-    """Whether more labels came at once than would by chance, if they came evenly over `rows`."""
+    """Whether more labels came at once than would by chance, if they came evenly over `rows`.
+
+    Rows come at random times too, so the labels between two of them have a geometric law.
+    """
     most = np.unique(arrivals, return_counts=True)[1].max(initial=0)
-    return bool(
-        most and most * math.log(most * rows / len(arrivals) / math.e) > math.log(1000 * rows)
-    )
+    return bool(most and most * math.log1p(rows / len(arrivals)) > math.log(1000 * rows))
 
 
 def _rivals(labelled: Rows, classes: int, by_class: bool) -> Iterator[tuple[Flags, Flags]]:
