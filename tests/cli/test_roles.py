@@ -204,6 +204,8 @@ def test_a_label_that_a_later_export_has_changed_corrects_the_first():
         saved(name, rows)
         said = watch(name, *options).stderr
         assert "Status: degraded" in said and f"{changed} received" in said
+        rate = float(said.partition("The error rate is ")[2].partition("%")[0])
+        assert rate == pytest.approx(changed / 10, abs=1)
 
 
 def export(name, rows, wrong=(), day_rows=1):

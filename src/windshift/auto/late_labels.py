@@ -104,7 +104,8 @@ class LateLabels:
 
         The labels that are still due count as right.
         """
-        if not (self.scalars.has_reference or self.scalars.reference_is_by_row):
+        is_vouched_for = self.scalars.has_reference or self.scalars.reference_is_by_row
+        if not is_vouched_for and self.age(OVERALL):
             return None
         rows = self._rows.where(self._rows.row >= since)
         # Only the latest labels show the other signals, which can only leave hits out.
@@ -124,7 +125,9 @@ class LateLabels:
             count = max(due * (stretch.stop - stretch.start), observed[stretch].sum())
             if gain * total - cost * count > self._limit(signal, cost * count, level):
                 onset = int(rows.row[stretch.start])
-                return Change(signal, onset, level, total / count, round(count))
+                # Else the first stretch may only lack errors that are still to come for it too.
+                if is_vouched_for or onset > self.row - onset:
+                    return Change(signal, onset, level, total / count, round(count))
         return None
 
     def recovery(self, change: Change, since: int, target: float) -> Change | None:

@@ -110,6 +110,9 @@ class Performance(NamedTuple):
         s.labels += 1
         s.first_heard = s.first_heard if s.live_labels else now.row
         s.live_labels += not now.in_reference
+        for place in range(len(self.outcomes) if now.corrected_label >= 0 else 0):
+            if self.outcomes[place].row == now.labelled_row:
+                self.outcomes[place].row = -1  # no longer a label of any row
         outcome = self.outcomes[(s.labels - 1) % len(self.outcomes)]
         outcome.row = -1 if now.in_reference else now.labelled_row
         outcome.label, outcome.prediction = now.label, now.prediction
